@@ -1,0 +1,3 @@
+from sameframe.cli.app import main
+
+main()

@@ -1,0 +1,33 @@
+"""A worker process: it does the jobs on standard input, in order, until that closes."""
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+from struct import Struct
+
+LENGTH = Struct("<Q")
+
+
+def framed(value: object) -> bytes:
+    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(data)) + data
+
+
+def main() -> None:
+    jobs, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a decoder prints must not land among the results
+    with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):  # the parent has gone
+        while len(head := jobs.read(LENGTH.size)) == LENGTH.size:
+            function, arguments = pickle.loads(jobs.read(*LENGTH.unpack(head)))
+            try:
+                result = function(*arguments)
+            except Exception as error:
+                result = error
+            results.write(framed(result))
+            results.flush()
+    os._exit(0)  # nothing to save, and unloading the libraries takes a tenth of a second
+
+
+if __name__ == "__main__":
+    main()

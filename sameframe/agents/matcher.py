@@ -1,0 +1,73 @@
+"""Ledger entries in; one shard's verified candidates out."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from sameframe.agents import jobs
+from sameframe.agents.workers import Runner
+from sameframe.matching.distances import candidate
+from sameframe.matching.shard import Shard
+from sameframe.matching.shortlists import choose
+from sameframe.matching.table import Search
+from sameframe.schemas.evidence import Comparison, ShardAnswer
+from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.ledger import Entry, Fingerprinted
+from sameframe.schemas.upload import video_key
+
+# Looks up entries that the shard holds, those of the batch in hand included.
+Pictures = Callable[[Collection[int]], Awaitable[Mapping[int, Fingerprinted]]]
+
+log = logging.getLogger(__name__)
+
+
+class _Query(NamedTuple):
+    fingerprint: Fingerprint
+    search: Search
+    chosen: list[int]
+
+
+class Matcher:
+    def __init__(self, shard: Shard, pictures: Pictures, runner: Runner) -> None:
+        self.shard, self._pictures, self._runner = shard, pictures, runner
+
+    async def handle(self, entries: Sequence[Entry]) -> list[ShardAnswer]:
+        """Each entry is searched before it is added, so it meets lower numbers only."""
+        queries = {}
+        for entry in entries:
+            if isinstance(event := entry.event, Fingerprinted):
+                search = self.shard.search(event.fingerprint)
+                chosen = choose(search.shortlists, video_key(event.upload.video_id))
+                queries[entry.seq] = _Query(event.fingerprint, search, [*chosen])
+            self.shard.apply(entry)
+            await asyncio.sleep(0)  # lets fetches and workers be served between searches
+        pictures = await self._pictures({seq for query in queries.values() for seq in query.chosen})
+        return await asyncio.gather(
+            *(self._answer(entry.seq, queries.get(entry.seq), pictures) for entry in entries)
+        )
+
+    async def look_up(self, fingerprint: Fingerprint) -> ShardAnswer:
+        """Verifies every shortlisted picture, and adds nothing."""
+        search = self.shard.search(fingerprint)
+        query = _Query(fingerprint, search, [*search.placements])
+        return await self._answer(0, query, await self._pictures(query.chosen))
+
+    async def _answer(
+        self, seq: int, query: _Query | None, pictures: Mapping[int, Fingerprinted]
+    ) -> ShardAnswer:
+        if query is None:
+            return ShardAnswer(seq, self.shard.number)
+        own, search, chosen = query
+        pairs = [(pictures[other].fingerprint, search.placements[other]) for other in chosen]
+        comparisons: list[Comparison | None] = [None] * len(pairs)
+        try:
+            if pairs:
+                comparisons = await self._runner.run(jobs.verify, own, pairs, urgent=True)
+        except Exception:  # one bad pair must not stop the ledger for good; unverified is visible
+            log.exception("ledger entry %d could not be verified", seq)
+        candidates = tuple(
+            candidate(own, other, pictures[other].upload.video_id, picture, comparison)
+            for other, (picture, _), comparison in zip(chosen, pairs, comparisons, strict=True)
+        )
+        return ShardAnswer(seq, self.shard.number, search.shortlists, candidates)

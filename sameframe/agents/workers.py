@@ -1,0 +1,143 @@
+"""Run jobs on every core, so that a job that crashes or hangs costs only itself.
+
+The standard pools cannot say which job killed a process, cannot stop one that hangs, leave orphans
+after kill -9, and run the caller's script again on start. So these are plain child processes.
+"""
+
+import asyncio
+import os
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar, TypeVarTuple
+
+from sameframe.agents.child import LENGTH, framed
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+MOST_WORKERS = 16  # one parent cannot feed more
+DEPTH = 12  # jobs sent ahead, so that a worker stays busy while the parent is
+JOB_S = 60  # the largest picture allowed takes a few seconds
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class WorkerLostError(Exception):
+    """The job hung, or killed its process twice."""
+
+
+class Runner(Protocol):
+    async def run(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+    ) -> Result: ...
+
+
+class InProcess:
+    """For a picture or two, where starting a process would take longer than the work."""
+
+    async def run(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+    ) -> Result:
+        return await asyncio.to_thread(function, *arguments)
+
+
+@dataclass
+class _Job:
+    call: object
+    result: asyncio.Future[Any]
+    crashed: bool = False
+
+
+class Workers:
+    def __init__(self, count: int | None = None, job_s: float = JOB_S) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._count, self._job_s = count or min(cores, MOST_WORKERS), job_s
+        self._urgent, self._ordinary = deque[_Job](), deque[_Job]()
+        self._arrived = asyncio.Event()
+        self._lanes: list[asyncio.Task[None]] = []
+
+    async def run(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+    ) -> Result:
+        job = _Job((function, arguments), asyncio.get_running_loop().create_future())
+        (self._urgent if urgent else self._ordinary).append(job)
+        self._arrived.set()
+        waiting = len(self._urgent) + len(self._ordinary)
+        if len(self._lanes) < self._count and waiting > DEPTH * len(self._lanes):
+            self._lanes.append(asyncio.create_task(self._lane()))
+        result: Result = await job.result
+        return result
+
+    async def aclose(self) -> None:
+        for lane in self._lanes:
+            lane.cancel()
+        await asyncio.gather(*self._lanes, return_exceptions=True)
+
+    async def _lane(self) -> None:
+        """Keeps one process alive. Results come in order, so the oldest job is the one to blame."""
+        while True:
+            sent = deque([await self._wait()])
+            try:
+                await self._serve(sent)
+            except (asyncio.IncompleteReadError, OSError) as error:
+                job, hung = sent[0], isinstance(error, TimeoutError)
+                if hung or job.crashed:
+                    cause = f"took more than {self._job_s:g} s" if hung else "crashed"
+                    _settle(job, WorkerLostError(cause))
+                job.crashed = True  # the first time, something else may have killed the process
+                self._urgent.extendleft(reversed(sent))
+                self._arrived.set()
+
+    async def _serve(self, sent: deque[_Job]) -> None:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "sameframe.agents.child"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers
+        )
+        assert process.stdin and process.stdout
+        try:
+            written = 0
+            while True:
+                if not sent:
+                    sent.append(await self._wait())
+                while len(sent) < DEPTH and (job := self._next()):
+                    sent.append(job)
+                if len(sent) > written and not process.stdin.is_closing():
+                    process.stdin.write(b"".join(framed(job.call) for job in [*sent][written:]))
+                async with asyncio.timeout(self._job_s):
+                    [length] = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+                    result = pickle.loads(await process.stdout.readexactly(length))
+                _settle(sent.popleft(), result)
+                written = len(sent)
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            process.stdin.close()
+            await process.wait()
+
+    async def _wait(self) -> _Job:
+        while not (job := self._next()):
+            self._arrived.clear()
+            await self._arrived.wait()
+        return job
+
+    def _next(self) -> _Job | None:
+        for queue in (self._urgent, self._ordinary):
+            while queue:
+                if not (job := queue.popleft()).result.done():
+                    return job
+        return None
+
+
+def _settle(job: _Job, result: object) -> None:
+    if job.result.done():
+        return
+    if isinstance(result, Exception):
+        job.result.set_exception(result)
+    else:
+        job.result.set_result(result)

@@ -1,0 +1,165 @@
+"""A library of videos, for async code."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
+from contextlib import AsyncExitStack, aclosing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
+
+import msgspec
+
+from sameframe.agents.fingerprinter import Fingerprinter
+from sameframe.agents.workers import Workers
+from sameframe.api.pictures import Picture, fingerprint_of
+from sameframe.matching.clusters import links
+from sameframe.media.limits import FetchLimits
+from sameframe.schemas.errors import LibraryError
+from sameframe.schemas.policy import policy_for, thresholds
+from sameframe.schemas.status import LibraryStatus
+from sameframe.schemas.upload import Upload, upload_from
+from sameframe.schemas.verdict import Match, Verdict
+from sameframe.schemas.video import Facts
+from sameframe.sources.files import anchored
+from sameframe.store.folder import Folder
+
+if TYPE_CHECKING:
+    from sameframe.streams.embedded import Embedded
+
+UploadLike = Upload | Mapping[str, Any]
+
+PAGE = 1000
+FOLLOW_S = 0.2
+
+
+class AsyncLibrary:
+    """Use it as `async with AsyncLibrary("data") as library`.
+
+    `tolerance` and `model` are those of a new library. Given for an existing one, they must be
+    what it already has.
+    """
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str],
+        *,
+        tolerance: float | str | None = None,
+        model: str | os.PathLike[str] | None = None,
+        allow_hosts: Iterable[str] = (),
+        limits: FetchLimits | None = None,
+        create: bool = True,
+    ) -> None:
+        self._path, self._create = Path(data), create
+        self._policy = None if tolerance is None else policy_for(tolerance)
+        self._model = None if model is None else Path(model)
+        self._allow_hosts, self._limits = list(allow_hosts), limits
+        self._opened: Folder | None = None
+        self._pipeline: tuple[Embedded, Fingerprinter] | None = None
+        self._closers = AsyncExitStack()
+        self._streams = WeakSet[AsyncGenerator[Verdict, None]]()
+
+    async def __aenter__(self) -> Self:
+        self._opened = await Folder.open(
+            self._path, create=self._create, policy=self._policy, model=self._model
+        )
+        self._closers.push_async_callback(self._opened.database.aclose)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._opened = self._pipeline = None
+        for stream in [*self._streams]:  # those that a caller left early
+            with suppress(RuntimeError):  # it is being closed already
+                await stream.aclose()
+        await self._closers.aclose()
+
+    async def ingest(
+        self, uploads: Iterable[UploadLike] | AsyncIterable[UploadLike]
+    ) -> AsyncGenerator[Verdict, None]:
+        """Yields a verdict for each upload, in input order, once it is safely on disk."""
+        runtime, fingerprinter = await self._start()
+        async with aclosing(runtime.ingest(_checked(uploads), fingerprinter)) as verdicts:
+            self._streams.add(verdicts)
+            async for verdict in verdicts:
+                yield verdict
+
+    async def find(self, picture: Picture, *, tolerance: float | str | None = None) -> list[Match]:
+        """The stored videos that a picture matches, best first. Nothing is added."""
+        videos = self._folder.videos
+        policy = await videos.policy() if tolerance is None else policy_for(tolerance)
+        runtime, fingerprinter = await self._start()
+        evidence = await runtime.look_up(await fingerprint_of(picture, fingerprinter))
+        others = await videos.get({candidate.video_id for candidate in evidence.candidates})
+        found = links(Facts(), evidence, others, thresholds(policy))
+        return [link.match for link in found if link.match.relation != "different"]
+
+    async def verdict(self, video_id: str) -> Verdict | None:
+        video = (await self._folder.videos.get([video_id])).get(video_id)
+        return video.verdict if video else None
+
+    async def verdicts(self, *, follow: bool = False) -> AsyncGenerator[Verdict, None]:
+        """Every video's current verdict, oldest first; with `follow`, new ones for ever after."""
+        position = 0
+        while (page := await self._folder.videos.verdicts_after(position, PAGE)) or follow:
+            for _, verdict in page:
+                yield verdict
+            if page:
+                position = page[-1][0]
+            else:
+                await asyncio.sleep(FOLLOW_S)
+
+    async def status(self) -> LibraryStatus:
+        folder = self._folder
+        counts, resolved = await folder.videos.counts(), await folder.videos.resolved()
+        last = await folder.ledger.last()
+        return LibraryStatus(
+            videos=sum(counts.values()),
+            unique=counts.get("unique", 0),
+            related=counts.get("related", 0),
+            duplicate=counts.get("duplicate", 0),
+            failed=counts.get("failed", 0),
+            failures=await folder.videos.failures(),
+            ledger=last,
+            waiting=last - resolved,
+            tolerance=(await folder.videos.policy()).tolerance,
+            model=await folder.database.setting("model"),
+        )
+
+    @property
+    def _folder(self) -> Folder:
+        if not self._opened:
+            raise LibraryError("the library is not open; use it in a `with` block")
+        return self._opened
+
+    async def _start(self) -> "tuple[Embedded, Fingerprinter]":
+        """Only when there are pictures to handle: reading verdicts needs no FAISS."""
+        from sameframe.streams.embedded import Embedded
+
+        model_file = None if self._pipeline else await self._folder.checked_model()
+        if not self._pipeline:
+            assert model_file
+            workers = Workers()
+            fingerprinter = Fingerprinter(
+                workers, model_file, allow_hosts=self._allow_hosts, limits=self._limits
+            )
+            self._pipeline = Embedded(self._folder, workers), fingerprinter
+            for part in (workers, fingerprinter, self._pipeline[0]):
+                self._closers.push_async_callback(part.aclose)
+        return self._pipeline
+
+
+async def _checked(
+    uploads: Iterable[UploadLike] | AsyncIterable[UploadLike],
+) -> AsyncGenerator[Upload, None]:
+    here = Path.cwd()
+
+    def check(upload: UploadLike) -> Upload:
+        fields = msgspec.structs.asdict(upload) if isinstance(upload, Upload) else upload
+        return anchored(upload_from(fields), here)
+
+    if isinstance(uploads, AsyncIterable):
+        async for upload in uploads:
+            yield check(upload)
+    else:
+        for upload in uploads:
+            yield check(upload)

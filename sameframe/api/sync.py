@@ -1,0 +1,106 @@
+"""The same for code that is not async. The work runs on a thread of its own."""
+
+import os
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from contextlib import ExitStack
+from typing import Self, TypeVar, TypeVarTuple
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from sameframe.api.library import AsyncLibrary, UploadLike
+from sameframe.api.pictures import Picture, compare_async
+from sameframe.media.limits import FetchLimits
+from sameframe.schemas.errors import LibraryError
+from sameframe.schemas.status import LibraryStatus
+from sameframe.schemas.verdict import Match, Verdict
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+
+def compare(
+    original: Picture,
+    copy: Picture,
+    *,
+    tolerance: float | str = "default",
+    model: str | os.PathLike[str] | None = None,
+    allow_hosts: Iterable[str] = (),
+) -> Match:
+    """How `copy` stands to `original`, and which edits make it from that."""
+    with start_blocking_portal() as portal:
+        return portal.call(
+            lambda: compare_async(
+                original, copy, tolerance=tolerance, model=model, allow_hosts=allow_hosts
+            )
+        )
+
+
+class Library:
+    """Use it as `with Library("data") as library`. Its options are `AsyncLibrary`'s."""
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str],
+        *,
+        tolerance: float | str | None = None,
+        model: str | os.PathLike[str] | None = None,
+        allow_hosts: Iterable[str] = (),
+        limits: FetchLimits | None = None,
+        create: bool = True,
+    ) -> None:
+        self._library = AsyncLibrary(
+            data,
+            tolerance=tolerance,
+            model=model,
+            allow_hosts=allow_hosts,
+            limits=limits,
+            create=create,
+        )
+        self._portal: BlockingPortal | None = None
+        self._closers = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as closers:
+            portal = closers.enter_context(start_blocking_portal())
+            closers.enter_context(portal.wrap_async_context_manager(self._library))
+            self._portal, self._closers = portal, closers.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._portal = None
+        self._closers.close()
+
+    def ingest(self, uploads: Iterable[UploadLike]) -> list[Verdict]:
+        """A verdict for each upload, in input order."""
+
+        async def collect(given: list[UploadLike]) -> list[Verdict]:
+            return [verdict async for verdict in self._library.ingest(given)]
+
+        return self._call(collect, list(uploads))
+
+    def find(self, picture: Picture, *, tolerance: float | str | None = None) -> list[Match]:
+        """The stored videos that a picture matches, best first. Nothing is added."""
+        return self._call(lambda: self._library.find(picture, tolerance=tolerance))
+
+    def verdict(self, video_id: str) -> Verdict | None:
+        return self._call(self._library.verdict, video_id)
+
+    def verdicts(self, *, follow: bool = False) -> Generator[Verdict, None, None]:
+        """Every video's current verdict, oldest first; with `follow`, new ones for ever after."""
+        verdicts = self._library.verdicts(follow=follow)
+        while verdict := self._call(lambda: anext(verdicts, None)):
+            yield verdict
+
+    def status(self) -> LibraryStatus:
+        return self._call(self._library.status)
+
+    def _call(
+        self, function: Callable[[*Arguments], Awaitable[Result]], *given: *Arguments
+    ) -> Result:
+        if not self._portal:
+            raise LibraryError("the library is not open; use it in a `with` block")
+        work = self._portal.start_task_soon(function, *given)
+        try:
+            return work.result()
+        finally:
+            work.cancel()  # after Ctrl-C; otherwise it is over already

@@ -1,0 +1,172 @@
+"""The commands. Each imports its work when it runs, so that `--help` is quick."""
+
+import os
+import sys
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from typer import Argument, Exit, Option, Typer
+
+from sameframe.cli.options import (
+    DEFAULT_DATA,
+    AllowHosts,
+    Data,
+    Json,
+    Model,
+    NewTolerance,
+    Tolerance,
+)
+from sameframe.schemas.errors import SameframeError
+
+Result = TypeVar("Result")
+
+app = Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"sameframe {version('sameframe')}")
+        raise Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Spot re-uploaded videos as they arrive."""
+
+
+@app.command()
+def demo(
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the library and its pictures here.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Make some pictures and re-uploads, and show what is caught.
+
+    Example: sameframe demo
+    """
+    from sameframe.cli.demo import run_demo
+
+    _run(run_demo(data, json))
+
+
+@app.command()
+def ingest(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="JSON Lines, a picture, a folder, or - for stdin."),
+    ],
+    data: Data = DEFAULT_DATA,
+    tolerance: NewTolerance = None,
+    allow_host: AllowHosts = None,
+    model: Model = None,
+    json: Json = False,
+) -> None:
+    """Judge uploads, and keep them in the library.
+
+    Example: sameframe ingest uploads.jsonl --json
+    """
+    from sameframe.api.library import AsyncLibrary
+    from sameframe.cli.ingest import run_ingest
+
+    library = AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
+    if _run(run_ingest(library, sources, json)):
+        raise Exit(1)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, Argument(help="The earlier picture: a file or a URL.")],
+    b: Annotated[str, Argument(help="The picture that may be a copy of it.")],
+    tolerance: Tolerance = None,
+    allow_host: AllowHosts = None,
+    model: Model = None,
+    json: Json = False,
+) -> None:
+    """Explain how two pictures are related.
+
+    Example: sameframe compare original.jpg suspect.jpg
+    """
+    from sameframe.api.pictures import compare_async
+    from sameframe.cli.reports import show_pair
+
+    dial, hosts = tolerance or "default", allow_host or ()
+    show_pair(_run(compare_async(a, b, tolerance=dial, model=model, allow_hosts=hosts)), b, json)
+
+
+@app.command()
+def find(
+    file: Annotated[str, Argument(help="A picture: a file or a URL.")],
+    data: Data = DEFAULT_DATA,
+    tolerance: Tolerance = None,
+    allow_host: AllowHosts = None,
+    json: Json = False,
+) -> None:
+    """List the stored videos that a picture matches, without adding it.
+
+    Example: sameframe find still.png --tolerance search
+    """
+    from sameframe.api.library import AsyncLibrary
+    from sameframe.cli.reports import show_found
+
+    library = AsyncLibrary(data, allow_hosts=allow_host or (), create=False)
+    _run(show_found(library, file, tolerance, json))
+
+
+@app.command()
+def verdicts(
+    data: Data = DEFAULT_DATA,
+    follow: Annotated[bool, Option("--follow", help="Go on printing new verdicts.")] = False,
+    json: Json = False,
+) -> None:
+    """Print every video's current verdict.
+
+    Example: sameframe verdicts --follow --json
+    """
+    from sameframe.api.library import AsyncLibrary
+    from sameframe.cli.reports import show_verdicts
+
+    _run(show_verdicts(AsyncLibrary(data, create=False), follow, json))
+
+
+@app.command()
+def status(data: Data = DEFAULT_DATA, json: Json = False) -> None:
+    """Count the library's videos, and say why any failed.
+
+    Example: sameframe status
+    """
+    from sameframe.api.library import AsyncLibrary
+    from sameframe.cli.reports import show_status
+
+    _run(show_status(AsyncLibrary(data, create=False), json))
+
+
+def _run(work: Coroutine[None, None, Result]) -> Result:
+    import asyncio
+
+    return asyncio.run(work)
+
+
+def main() -> None:
+    # The matrices here are tiny, and the cores belong to the workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="sameframe")
+    except SameframeError as error:
+        from sameframe.cli.output import complain
+
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,42 @@
+"""`demo`: made-up uploads through the real pipeline."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sameframe.api.library import AsyncLibrary
+from sameframe.cli.output import COLOURS, print_json
+from sameframe.demo.reuploads import stage
+
+
+async def run_demo(data: Path | None, as_json: bool) -> None:
+    started = time.monotonic()
+    with TemporaryDirectory(prefix="sameframe-") as scratch:
+        folder = (data or Path(scratch)).absolute()
+        async with AsyncLibrary(folder) as library:
+            staged = list(stage(folder / "demo-pictures"))
+            verdicts = [v async for v in library.ingest(each.upload for each in staged)]
+    if as_json:
+        for verdict in verdicts:
+            print_json(verdict)
+        return
+
+    table = Table("Upload", "What it is", "Verdict", "Why", box=None, pad_edge=False)
+    hidden = {True: 0, False: 0}
+    for (upload, truth, is_copy), verdict in zip(staged, verdicts, strict=True):
+        hidden[is_copy] += verdict.status == "duplicate"
+        if verdict.status != "unique" or is_copy:
+            status = Text(verdict.status, COLOURS[verdict.status])
+            table.add_row(upload.video_id, truth, status, Text(verdict.reason))
+    copies = sum(each.is_copy for each in staged)
+    console = Console(highlight=False, markup=False)
+    console.print(table)
+    console.print(
+        f"\nCaught {hidden[True]} of {copies} re-uploads, and hid {hidden[False]} of "
+        f"{len(staged) - copies} distinct videos, in {time.monotonic() - started:.1f} s."
+    )
+    console.print("Try your own: sameframe ingest PICTURES/")

@@ -1,0 +1,40 @@
+"""Writing to the terminal. Ids and titles come from strangers, and stay plain text."""
+
+import sys
+
+import msgspec
+from typer import echo, style
+
+from sameframe.schemas.verdict import Verdict
+
+COLOURS = {"unique": "green", "duplicate": "red", "related": "yellow", "failed": "magenta"}
+# Control characters would let an id move the cursor, retitle the window, or forge a line.
+ESCAPED = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
+def plain(text: object) -> str:
+    return str(text).translate(ESCAPED).encode(errors="backslashreplace").decode()
+
+
+def badge(word: str) -> str:
+    """A status or a relation, padded for a column."""
+    return style(f"{word:<9}", fg=COLOURS.get(word))
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_verdict(verdict: Verdict, as_json: bool) -> None:
+    if as_json:
+        print_json(verdict)
+    else:
+        echo(
+            f"{badge(verdict.status)}  {plain(verdict.video_id)}  {plain(verdict.reason)}",
+            file=sys.stdout,
+        )
+
+
+def complain(error: Exception) -> None:
+    echo(f"{style('error:', fg='red')} {plain(error)}", file=sys.stderr)

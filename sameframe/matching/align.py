@@ -1,0 +1,108 @@
+"""Verification's second stage: from a rough placement to a fit within a fraction of a pixel."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from sameframe.fingerprint.orientation import orientation_matrix
+from sameframe.matching.layouts import Placement
+from sameframe.matching.sketches import Floats, Matrix, Sketch, even_out, inverse, moved, warped
+
+FEWEST_POINTS = 6
+# Each round: pyramid levels, window, and the error in pixels within which a point agrees.
+FIRST_ROUND, LATER_ROUND = (3, 9, 2.2), (1, 9, 0.7)
+MOST_ROUNDS = 4
+SETTLED_PIXELS = 0.6
+TRACKING_ENDS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
+MOST_STRETCH = 3.4  # 16:9 squeezed into 9:16 is 3.2
+MOST_ZOOM = 5.0
+UNIT_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+
+
+def placed(own: Sketch, other: Sketch, placement: Placement) -> Matrix:
+    (wide, left), (tall, top) = placement.across, placement.down
+    move = np.array([[wide, 0, left], [0, tall, top], [0, 0, 1]])
+    return np.asarray(other.from_unit @ move @ orientation_matrix(placement.way) @ own.to_unit)
+
+
+def tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
+    """Follow landmarks from where `matrix` puts them. Overlays are outvoted."""
+    if abs(cv2.determinant(matrix[:2, :2])) > 1.05:  # the finer sketch is laid over the coarser
+        back = _tracked(other, own, inverse(matrix))
+        return None if back is None else inverse(back)
+    return _tracked(own, other, matrix)
+
+
+def _tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
+    if len(own.landmarks) < FEWEST_POINTS:
+        return None
+    for number in range(MOST_ROUNDS):
+        levels, window, slack = LATER_ROUND if number else FIRST_ROUND
+        starts = moved(own.landmarks, matrix)
+        laid = even_out(warped(own.grey, matrix, other))
+        ends, found, _ = cv2.calcOpticalFlowPyrLK(
+            laid,
+            other.evened,
+            starts,
+            starts.copy(),
+            winSize=(window, window),
+            maxLevel=levels,
+            criteria=TRACKING_ENDS,
+        )
+        kept = found.ravel() > 0
+        starts, ends = starts[kept], np.asarray(ends[kept], np.float32)
+        step = _fit(starts, ends, slack, may_bend=number > 0)
+        if step is None or not _is_plausible(matrix := step @ matrix, own):
+            return None
+        matrix = matrix / matrix[2, 2]
+        if np.abs(moved(starts, step) - starts).max() < SETTLED_PIXELS * (1 + bool(number)):
+            break
+    return matrix
+
+
+def _fit(starts: Floats, ends: Floats, slack: float, may_bend: bool) -> Matrix | None:
+    """An affine fit, or a perspective one if that explains clearly more points."""
+    if len(starts) < FEWEST_POINTS:
+        return None
+    affine, agree = cv2.estimateAffine2D(
+        starts, ends, ransacReprojThreshold=slack, maxIters=150, refineIters=2
+    )
+    count = 0 if affine is None else cv2.countNonZero(agree)
+    if count < max(FEWEST_POINTS, len(starts) * 0.2):
+        return None
+    if may_bend and 2 * FEWEST_POINTS <= count < 0.75 * len(starts):
+        bent, agree = cv2.findHomography(starts, ends, cv2.RANSAC, slack, maxIters=60)
+        if bent is not None and cv2.countNonZero(agree) >= count * 1.1 + 2:
+            return np.asarray(bent, np.float64)
+    return np.vstack([affine, [0, 0, 1]])
+
+
+def _is_plausible(matrix: Matrix, own: Sketch) -> bool:
+    depths = (matrix @ own.from_unit)[2] @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]
+    if depths.min() <= depths.max() / 2:
+        return False
+    most, least = cv2.SVDecomp(matrix[:2, :2] / matrix[2, 2])[0].ravel()
+    return bool(least > 1 / MOST_ZOOM and most < min(MOST_ZOOM, least * MOST_STRETCH))
+
+
+def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:
+    """The dear way, for what no placement describes: any angle, or a small inset."""
+    (starts, described), (ends, theirs) = _keypoints(own, mirrored), _keypoints(other, False)
+    if min(len(starts), len(ends)) < FEWEST_POINTS:
+        return None
+    pairs = cv2.BFMatcher().knnMatch(described, theirs, 2)
+    clear = [best for best, second in pairs if best.distance < 0.8 * second.distance]
+    starts, ends = starts[[m.queryIdx for m in clear]], ends[[m.trainIdx for m in clear]]
+    matrix = _fit(starts, ends, slack=2, may_bend=False)
+    return matrix if matrix is not None and _is_plausible(matrix, own) else None
+
+
+@lru_cache(64)
+def _keypoints(sketch: Sketch, mirrored: bool) -> tuple[Floats, Floats]:
+    grey = cv2.flip(sketch.grey, 1) if mirrored else sketch.grey
+    found, described = cv2.SIFT.create(200, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points = np.array([point.pt for point in found], np.float32).reshape(-1, 2)
+    if mirrored:
+        points[:, 0] = sketch.width - 1 - points[:, 0]
+    return points, np.asarray(described, np.float32)

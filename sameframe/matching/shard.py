@@ -1,0 +1,31 @@
+"""A shard: it sees every ledger entry in order, and keeps its share of the pictures."""
+
+from collections import defaultdict
+
+from sameframe.matching.table import Search, Table
+from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.ledger import Entry, Fingerprinted
+from sameframe.schemas.upload import video_key
+
+
+class Shard:
+    def __init__(self, number: int = 0, count: int = 1) -> None:
+        self.number, self.count = number, count
+        self.seq = 0  # the last entry applied
+        self.tables = defaultdict[str, Table](Table)  # by model, whose codes are never mixed
+
+    def holds(self, video_id: str) -> bool:
+        return video_key(video_id) % self.count == self.number
+
+    def search(self, fingerprint: Fingerprint) -> Search:
+        return self.tables[fingerprint.model].search(fingerprint)
+
+    def apply(self, entry: Entry) -> None:
+        if entry.seq != self.seq + 1:
+            raise ValueError(
+                f"shard {self.number} is at entry {self.seq}, and was given {entry.seq}"
+            )
+        self.seq, event = entry.seq, entry.event
+        if isinstance(event, Fingerprinted) and self.holds(event.upload.video_id):
+            table = self.tables[event.fingerprint.model]
+            table.add(entry.seq, video_key(event.upload.video_id), event.fingerprint)

@@ -1,0 +1,72 @@
+"""Which earlier pictures get verified. A shard and the resolver choose by the same rule.
+
+Each shortlist is the first few of one ordering of all pictures, and its first promising videos are
+chosen. A picture chosen overall is therefore chosen in its own shard too, which is why the number
+of shards cannot change the evidence.
+"""
+
+from collections.abc import Sequence
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sameframe.schemas.evidence import Evidence, Hit, ShardAnswer, Source
+
+
+class Shortlist(NamedTuple):
+    source: Source
+    radius: int  # in bits; every picture within it is considered
+    length: int
+    verified: int
+    by_age: bool = False
+
+
+SHORTLISTS = (
+    Shortlist("code", radius=100, length=32, verified=3),
+    # So that copies cannot crowd out their original. In a large library the wide list fills with
+    # strangers, and the narrow one still holds it.
+    Shortlist("code", radius=56, length=16, verified=2, by_age=True),
+    Shortlist("code", radius=80, length=8, verified=1, by_age=True),
+    Shortlist("phash", radius=40, length=4, verified=1),
+    Shortlist("dhash", radius=32, length=4, verified=1),
+    Shortlist("region", radius=3, length=4, verified=1),
+)
+
+
+def choose(
+    shortlists: Sequence[list[Hit]], video: int | None, every: bool = False
+) -> dict[int, list[Source]]:
+    """The entries to verify for a video, with the sources that found each; or `every` one."""
+    chosen: dict[int, list[Source]] = {}
+    for rule, hits in zip(SHORTLISTS, shortlists, strict=False):
+        best: dict[int, int] = {}
+        for hit in hits:
+            if (hit.promising or every) and hit.video != video:
+                best.setdefault(hit.video, hit.seq)
+        chosen |= {seq: [] for seq in islice(best.values(), None if every else rule.verified)}
+    for rule, hits in zip(SHORTLISTS, shortlists, strict=False):
+        for hit in hits:
+            if hit.seq in chosen and rule.source not in chosen[hit.seq]:
+                chosen[hit.seq].append(rule.source)
+    return chosen
+
+
+def _merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
+    each = zip(*(answer.shortlists for answer in answers), strict=True)
+    return [
+        list(islice(merge(*lists), rule.length))
+        for rule, lists in zip(SHORTLISTS, each, strict=False)
+    ]
+
+
+def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = False) -> Evidence:
+    """The overall best of every shard's answer to one entry."""
+    shortlists = _merged(answers)
+    verified = {candidate.seq: candidate for answer in answers for candidate in answer.candidates}
+    chosen = sorted(choose(shortlists, video, every).items())
+    return Evidence(
+        tuple(replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen),
+        capped=any(len(hits) == r.length for r, hits in zip(SHORTLISTS, shortlists, strict=False)),
+    )

@@ -1,0 +1,88 @@
+"""One shard's pictures, as one model described them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from sameframe.matching.indexes import Bytes, Found, HashIndex, RegionIndex
+from sameframe.matching.layouts import Placement, place
+from sameframe.matching.shortlists import SHORTLISTS, Shortlist
+from sameframe.schemas.evidence import Hit
+from sameframe.schemas.fingerprint import LAYOUT_BYTES, Fingerprint
+
+HASHES = ("code", "phash", "dhash")
+ROW = np.dtype([("seq", "<i8"), ("video", "<i8"), ("mark", "<i8"), ("layout", "u1", LAYOUT_BYTES)])
+
+# A pair is worth verifying when its layout score, less a share of its code distance, reaches this.
+PROMISING, BITS_PER_POINT = 20, 4
+
+
+class Search(NamedTuple):
+    shortlists: tuple[list[Hit], ...]
+    placements: dict[int, Placement]  # by ledger entry
+
+
+class Table:
+    PARTS = (*HASHES, "regions", "owners", "rows")
+
+    def __init__(self, saved: Mapping[str, Bytes] | None = None) -> None:
+        saved = saved or {}
+        faiss.omp_set_num_threads(1)  # the cores belong to the workers
+        self._hashes = {name: HashIndex(saved.get(name)) for name in HASHES}
+        holders = max(rule.length for rule in SHORTLISTS if rule.source == "region")
+        self._regions = RegionIndex(holders, saved.get("regions"), bytes(saved.get("owners", b"")))
+        self._rows = bytearray(saved.get("rows", np.empty(0)).data)
+        self._marks = set(np.frombuffer(self._rows, ROW)["mark"].tolist())
+
+    def arrays(self) -> dict[str, Bytes]:
+        """What the constructor takes back."""
+        indexes = {name: index.faiss for name, index in self._hashes.items()}
+        indexes["regions"] = self._regions.faiss
+        return {
+            "rows": np.frombuffer(self._rows, np.uint8),
+            "owners": np.frombuffer(self._regions.rows, np.uint8),
+        } | {name: faiss.serialize_index_binary(index) for name, index in indexes.items()}
+
+    def add(self, seq: int, video: int, fingerprint: Fingerprint) -> None:
+        mark = video ^ int.from_bytes(fingerprint.digest[:7])
+        if mark in self._marks:  # the same video, seen again with the same picture
+            return
+        self._marks.add(mark)
+        for name, index in self._hashes.items():
+            index.add(getattr(fingerprint, name))
+        self._regions.add(fingerprint.regions, len(self._rows) // ROW.itemsize)
+        self._rows += np.array([seq, video, mark], "<i8").tobytes() + fingerprint.layout
+
+    def search(self, fingerprint: Fingerprint) -> Search:
+        nearest = self._hashes["code"].nearest(fingerprint.code, *SHORTLISTS[0][1:3])
+        found = [nearest, *(self._find(rule, fingerprint, nearest) for rule in SHORTLISTS[1:])]
+        numbers = sorted({row for hits in found for _, row in hits})
+        if not numbers:
+            return Search(tuple([] for _ in found), {})
+        rows = np.frombuffer(self._rows, ROW)[numbers]
+        placements = place(fingerprint.layout, np.ascontiguousarray(rows["layout"]))
+        distances = self._hashes["code"].distances(fingerprint.code, numbers).tolist()
+        promising = [
+            placement.score - distance / BITS_PER_POINT >= PROMISING
+            for placement, distance in zip(placements, distances, strict=True)
+        ]
+        seqs = rows["seq"].tolist()
+        details = zip(seqs, rows["video"].tolist(), promising, strict=True)
+        about = dict(zip(numbers, details, strict=True))
+        return Search(
+            tuple([Hit(rank, *about[row]) for rank, row in hits] for hits in found),
+            dict(zip(seqs, placements, strict=True)),
+        )
+
+    def _find(self, rule: Shortlist, fingerprint: Fingerprint, nearest: Found) -> Found:
+        if rule.source == "region":
+            return self._regions.nearest(fingerprint.regions, rule.radius, rule.length)
+        index, value = self._hashes[rule.source], getattr(fingerprint, rule.source)
+        if not rule.by_age:
+            return index.nearest(value, rule.radius, rule.length)
+        rows = sorted(row for distance, row in nearest if distance <= rule.radius)
+        if len(rows) == SHORTLISTS[0].length:  # else the nearest are all that there is
+            rows = index.oldest(value, rule.radius, rule.length)
+        return [(0, row) for row in rows[: rule.length]]

@@ -1,0 +1,120 @@
+"""Verify one pair, by the cheapest means that settles it. The result depends on the pair alone."""
+
+import numpy as np
+
+from sameframe.fingerprint.sketch import SKETCH_PIXELS
+from sameframe.matching.align import by_keypoints, placed, tracked
+from sameframe.matching.changes import find_changes
+from sameframe.matching.colour import compare_colour
+from sameframe.matching.geometry import read_geometry
+from sameframe.matching.layouts import Placement, place
+from sameframe.matching.overlap import Overlap, share
+from sameframe.matching.sketches import Matrix, Sketch, open_sketch
+from sameframe.schemas.evidence import Comparison, Edit
+from sameframe.schemas.fingerprint import Fingerprint
+
+EXACT = 0.985  # fidelity at which the placement needs no refining
+ALIGNED = 0.6  # agreement at which no better alignment is looked for
+UNRELATED = 0.35  # agreement below which nothing more is measured
+PLAIN_SHARE = 0.45  # catalogue shots have 0.6 to 0.8, and thumbnails seldom 0.3
+FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
+KEYPOINT_LAYOUT = 30
+OVERLAID = 0.001
+
+
+def verify_pair(own: Fingerprint, other: Fingerprint) -> Comparison | None:
+    [placement] = place(own.layout, np.frombuffer(other.layout, np.uint8)[None])
+    return verify(own, other, placement, thorough=True)
+
+
+def verify(
+    own: Fingerprint, other: Fingerprint, placement: Placement, thorough: bool = False
+) -> Comparison | None:
+    """`thorough` always allows the search for keypoints, which costs more than all the rest."""
+    if own.digest == other.digest:
+        return _identical(own)
+    sketches = open_sketch(own.sketch), open_sketch(other.sketch)
+    # Products on white all have like layouts, and few keypoints.
+    busy = min(own.plain_share, other.plain_share) < PLAIN_SHARE
+    thorough = thorough or (busy and placement.score >= KEYPOINT_LAYOUT)
+    overlap = _best_overlap(*sketches, placement, thorough)
+    if overlap is None or overlap.agreement < UNRELATED:
+        return None
+    bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
+    plain = min(bare, max(own.plain_share, other.plain_share)) >= PLAIN_SHARE or _is_faint(
+        own, other
+    )
+    geometry = read_geometry(own, other, sketches, overlap.matrix)
+    changes = find_changes(overlap, plain)
+    colour = compare_colour(overlap, changes.untouched)
+    seen: dict[Edit, bool] = {
+        "overlaid": changes.changed > OVERLAID,
+        "greyed": colour.greyed,
+        "graded": changes.graded and not colour.greyed,
+        "blurred": overlap.softened > 2,
+    }
+    return Comparison(
+        identical=False,
+        agreement=round(overlap.agreement, 3),
+        mutual=round(min(overlap.kept), 3),
+        clarity=round(changes.clarity, 3),
+        fidelity=round(overlap.fidelity, 3),
+        detail=round(overlap.shared_pixels / SKETCH_PIXELS, 3),
+        own_cover=round(geometry.own_cover, 3),
+        other_cover=round(geometry.other_cover, 3),
+        plain=plain,
+        changed=round(changes.changed, 4),
+        changed_middle=round(changes.middle, 3),
+        swapped=changes.swapped and round(changes.swapped, 3),
+        contrast=round(changes.contrast, 3),
+        hue_shift=colour.hue_shift and round(colour.hue_shift, 1),
+        recoloured=colour.recoloured and round(colour.recoloured, 1),
+        edits=(*geometry.edits, *(edit for edit, found in seen.items() if found)),
+        area=geometry.area,
+    )
+
+
+def _is_faint(*pictures: Fingerprint) -> bool:
+    return all(p.edge_density < FEW_EDGES or p.variance < FAINT_VARIANCE for p in pictures)
+
+
+def _best_overlap(
+    own: Sketch, other: Sketch, placement: Placement, thorough: bool
+) -> Overlap | None:
+    def refined(matrix: Matrix | None) -> Overlap | None:
+        matrix = None if matrix is None else tracked(own, other, matrix)
+        return None if matrix is None else Overlap(own, other, matrix)
+
+    rough = placed(own, other, placement)
+    found = []
+    if placement.is_whole and sorted(own.grey.shape) == sorted(other.grey.shape):
+        found.append(as_placed := Overlap(own, other, rough))
+        if as_placed.fidelity >= EXACT and as_placed.agreement >= ALIGNED:
+            return as_placed
+    found += filter(None, [refined(rough)])
+    if thorough and all(overlap.agreement < ALIGNED for overlap in found):
+        found += filter(None, [refined(by_keypoints(own, other, mirrored=placement.way >= 4))])
+    return max(found, key=lambda overlap: overlap.agreement + overlap.fidelity, default=None)
+
+
+def _identical(picture: Fingerprint) -> Comparison:
+    sketch = open_sketch(picture.sketch)
+    return Comparison(
+        identical=True,
+        agreement=1,
+        mutual=1,
+        clarity=1,
+        fidelity=1,
+        detail=round(Overlap(sketch, sketch, np.eye(3)).shared_pixels / SKETCH_PIXELS, 3),
+        own_cover=1,
+        other_cover=1,
+        plain=picture.plain_share >= PLAIN_SHARE or _is_faint(picture),
+        changed=0,
+        changed_middle=0,
+        swapped=None,
+        contrast=1,
+        hue_shift=0,
+        recoloured=0,
+        edits=(),
+        area=(0, 0, 1, 1),
+    )

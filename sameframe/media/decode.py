@@ -1,0 +1,90 @@
+"""Bytes to a small, upright RGB picture."""
+
+import io
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
+
+from sameframe.schemas.errors import DecodeError
+
+Pixels = NDArray[Any]  # 8-bit; OpenCV's signatures do not carry the type through
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+MAX_PIXELS = 80_000_000  # 320 MB as RGBA, for the formats that cannot be decoded small
+# Enough to fill a sketch after wide bars are gone, and exactly half of a 480x360 thumbnail,
+# which JPEG decodes at that size directly.
+WORKING_PIXELS = 240 * 180
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+
+class Decoded(NamedTuple):
+    pixels: Pixels
+    width: int  # of the upright picture at full size
+    height: int
+
+
+def decode(data: bytes) -> Decoded:
+    """Decode once, at the smallest size that leaves about WORKING_PIXELS."""
+    try:
+        # Pillow warns of odd metadata, which is not our concern, and of size, which we check.
+        with warnings.catch_warnings(action="ignore"):
+            return _decode(Image.open(io.BytesIO(data), formats=FORMATS))
+    except UnidentifiedImageError:
+        known = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
+        raise DecodeError(f"the file is {f'not a {known} picture' if data else 'empty'}") from None
+    except Image.DecompressionBombError:
+        raise DecodeError(f"the picture has more than {MAX_PIXELS:,} pixels") from None
+    except Exception as error:  # decoders report damage under many exception types
+        raise DecodeError(f"the picture is damaged or truncated ({error})".strip()) from None
+
+
+def _decode(image: Image.Image) -> Decoded:
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    shrink = max(1.0, (width * height / WORKING_PIXELS) ** 0.5)
+    image.draft(None, (max(1, int(width / shrink)), max(1, int(height / shrink))))
+    image.load()
+    stored = image.size
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.size != stored:
+        width, height = height, width
+
+    image = _eight_bit(image)
+    factor = int((image.width * image.height / WORKING_PIXELS) ** 0.5)
+    if factor > 1:
+        image = image.reduce(factor)
+    return Decoded(np.asarray(_rgb(image)), width, height)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """A mode whose pixels can be averaged. Pillow would clip deep greys instead of scaling them."""
+    if image.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode in ("I", "F"):
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0).clip(0)
+        return Image.fromarray((values * (255 / (values.max() or 1))).astype(np.uint8))
+    if image.has_transparency_data:
+        return image.convert("RGBA")
+    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "RGBA":
+        # White is what most programs flatten onto, but a white logo would vanish into it.
+        alpha = image.getchannel("A")
+        seen = ImageStat.Stat(image.convert("L"), alpha)
+        page = Image.new("RGB", image.size, "black" if seen.extrema[0][0] > 230 else "white")
+        page.paste(image, mask=alpha)
+        return page
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        screen = ImageCms.createProfile("sRGB")
+        inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if inks.profile.xcolor_space == "CMYK":
+            return ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,0 +1,170 @@
+"""Download pictures, politely and within limits."""
+
+import asyncio
+import errno
+import random
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from weakref import WeakValueDictionary
+
+import aiohttp
+from aiohttp import AddrInfoType
+from yarl import URL
+
+from sameframe.media.addresses import AllowedHosts, is_public
+from sameframe.media.limits import MAX_PICTURE_BYTES, TOO_LARGE, FetchLimits
+from sameframe.schemas.errors import FetchError
+
+REDIRECTS = (301, 302, 303, 307, 308)
+TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+MAX_REDIRECTS = 5
+IN_MEMORY_BYTES = 1024 * 1024  # a larger body waits on disk
+
+
+@dataclass
+class _Host:
+    slots: asyncio.Semaphore
+    paused_until: float = 0
+    unanswered: int = 0
+
+
+class _TryAgainError(FetchError):
+    def __init__(self, message: str, after_s: float | None = None) -> None:
+        super().__init__(message, transient=True)
+        self.after_s = after_s
+
+
+class Fetcher:
+    def __init__(self, allowed: AllowedHosts, limits: FetchLimits) -> None:
+        self._allowed, self._limits = allowed, limits
+        self._slots = asyncio.Semaphore(self._limits.overall)
+        # A host is remembered only while something is queued for it.
+        self._hosts = WeakValueDictionary[tuple[str | None, int | None], _Host]()
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    async def aclose(self) -> None:
+        for session in self._sessions.values():
+            await session.close()
+
+    @asynccontextmanager
+    async def fetch(self, address: str) -> AsyncIterator[bytes | Path]:
+        """The body, or a temporary file. Its slot is held until the block ends, to bound memory."""
+        url, limits = _web_address(address), self._limits
+        fresh = _Host(asyncio.Semaphore(limits.per_host))
+        host = self._hosts.setdefault((url.host, url.port), fresh)
+        for attempt in range(1, limits.attempts + 1):
+            async with AsyncExitStack() as held:
+                # The host's slot comes first, so that its queue takes none of the shared ones.
+                await held.enter_async_context(host.slots)
+                while (pause_s := host.paused_until - time.monotonic()) > 0:
+                    await asyncio.sleep(pause_s)
+                if host.unanswered >= limits.unanswered:
+                    raise FetchError(f"{url.host} has stopped answering", transient=True)
+                await held.enter_async_context(self._slots)
+                try:
+                    body = await self._attempt(url, host, held)
+                except _TryAgainError as error:
+                    asked_s = error.after_s or 0
+                    if attempt == limits.attempts or asked_s > limits.longest_wait_s:
+                        raise FetchError(str(error), transient=True) from None
+                    host.paused_until = max(host.paused_until, time.monotonic() + asked_s)
+                else:
+                    yield body
+                    return
+            await asyncio.sleep(limits.back_off_s * 2 ** (attempt - 1) * random.uniform(0.5, 1))
+
+    async def _attempt(self, url: URL, host: _Host, held: AsyncExitStack) -> bytes | Path:
+        try:
+            async with asyncio.timeout(self._limits.attempt_s):
+                for _ in range(MAX_REDIRECTS + 1):
+                    async with self._session(url).get(url, allow_redirects=False) as response:
+                        host.unanswered = 0
+                        if response.status not in REDIRECTS or "Location" not in response.headers:
+                            return await _body(response, held)
+                        url = _web_address(response.headers["Location"], url)
+        except TimeoutError:
+            host.unanswered += 1
+            raise _TryAgainError(f"the request to {url.host} timed out") from None
+        except aiohttp.ClientSSLError as error:
+            raise FetchError(f"no trusted connection to {url.host}: {error.os_error}") from None
+        except aiohttp.ClientConnectorError as error:
+            if error.errno == errno.EACCES:
+                cause = f"{url.host} is a private or local address; admit it with --allow-host"
+                raise FetchError(cause) from None
+            host.unanswered += 1
+            raise _TryAgainError(f"cannot connect to {url.host}: {error.strerror}") from None
+        except ValueError:
+            raise FetchError(f"{url.host} is not a valid host") from None
+        except aiohttp.ClientError:
+            raise _TryAgainError(f"the answer from {url.host} was cut short or garbled") from None
+        raise FetchError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
+
+    def _session(self, url: URL) -> aiohttp.ClientSession:
+        """Admitted names get a pool of their own. In the other, every new socket is checked."""
+        admitted = self._allowed.admit(url.host, url.port)
+        if admitted not in self._sessions:
+            check = None if admitted else self._checked_socket
+            silence_s = self._limits.silence_s
+            self._sessions[admitted] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, socket_factory=check),
+                timeout=aiohttp.ClientTimeout(sock_connect=silence_s, sock_read=silence_s),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": "sameframe", "Accept": "image/*,*/*;q=0.8"},
+            )
+        return self._sessions[admitted]
+
+    def _checked_socket(self, target: AddrInfoType) -> socket.socket:
+        """Judges the very address about to be dialled, so no DNS answer can slip past."""
+        family, kind, protocol, _, (address, port, *_) = target
+        if not (is_public(address) or self._allowed.admit(address, port)):
+            raise OSError(errno.EACCES, "not a public address")
+        return socket.socket(family, kind, protocol)
+
+
+def _web_address(address: str, base: URL | None = None) -> URL:
+    with suppress(ValueError):
+        url = base.join(URL(address)) if base else URL(address)
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    what = "a redirect leads to something that" if base else "the address"
+    raise FetchError(f"{what} is not a valid http or https URL")
+
+
+async def _body(response: aiohttp.ClientResponse, held: AsyncExitStack) -> bytes | Path:
+    # An error's body is never read: YouTube's 404 carries a valid placeholder picture.
+    if response.status != 200:
+        cause = f"{response.url.host} answered HTTP {response.status}"
+        if response.status in TRANSIENT:
+            raise _TryAgainError(cause, retry_after_s(response.headers.get("Retry-After", "")))
+        raise FetchError(cause)
+    if (response.content_length or 0) > MAX_PICTURE_BYTES:
+        raise FetchError(TOO_LARGE)
+    body = bytearray()
+    while len(body) <= IN_MEMORY_BYTES:
+        if not (chunk := await response.content.readany()):
+            return bytes(body)
+        body += chunk
+    file = Path(held.enter_context(TemporaryDirectory(prefix="sameframe-"))) / "download"
+    with file.open("wb") as out:
+        out.write(body)
+        async for chunk in response.content.iter_any():
+            if out.tell() + len(chunk) > MAX_PICTURE_BYTES:
+                raise FetchError(TOO_LARGE)
+            out.write(chunk)
+    return file
+
+
+def retry_after_s(header: str) -> float | None:
+    """Retry-After is a count of seconds or a date."""
+    try:
+        if header.isdecimal():
+            return float(header)
+        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,29 @@
+"""Every error that sameframe raises on purpose."""
+
+
+class SameframeError(Exception):
+    """The root of the tree. The message is written for the person who ran the command."""
+
+
+class InputError(SameframeError):
+    """An upload, a source file or an option is malformed."""
+
+
+class LibraryError(SameframeError):
+    """The data folder cannot be used as asked."""
+
+
+class MediaError(SameframeError):
+    """A picture could not be had. In a pipeline it becomes a `failed` verdict."""
+
+
+class FetchError(MediaError):
+    """The bytes did not arrive. `transient` says that a later try might succeed."""
+
+    def __init__(self, message: str, transient: bool = False) -> None:
+        super().__init__(message)
+        self.transient = transient
+
+
+class DecodeError(MediaError):
+    """The bytes are not a whole picture within the limits."""

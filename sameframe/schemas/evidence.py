@@ -1,0 +1,95 @@
+"""What search and verification measured. No policy has touched it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sameframe.schemas.fingerprint import Area
+
+Source = Literal["code", "phash", "dhash", "region"]
+Edit = Literal[
+    "mirrored",
+    "turned",
+    "tilted",
+    "cropped",
+    "inset",
+    "padded",
+    "overlaid",
+    "resized",
+    "stretched",
+    "greyed",
+    "graded",
+    "blurred",
+]
+
+
+class Distances(Struct, frozen=True):
+    """Hamming distances, in bits. `None` was not measured."""
+
+    code: int | None
+    phash: int | None
+    dhash: int | None
+    region: int | None  # between the closest two regions
+
+
+class Comparison(Struct, frozen=True, array_like=True):
+    """Two aligned sketches: the upload's own, and the other's. Shares run from 0 to 1."""
+
+    identical: bool  # the files are the same, byte for byte
+    agreement: float  # the share of one picture's texture that the other has too; the better way
+    mutual: float  # the same, the worse way
+    clarity: float  # the share of texture that agrees, away from what plainly differs
+    fidelity: float  # the mean correlation where they agree
+    detail: float  # the share of a sketch that is textured and agrees
+    own_cover: float  # the share of each picture that lies in the overlap
+    other_cover: float
+    plain: bool  # one of them is an object on a plain ground, or has little in it
+    changed: float  # the share of the overlap that plainly differs
+    changed_middle: float  # the same, of its middle, where overlays seldom go
+    swapped: (
+        float | None
+    )  # how surely one thing replaces its like, as 18 does 17; None if unchanged
+    contrast: float  # the weaker picture's contrast over the stronger's
+    hue_shift: float | None  # degrees; None when one picture has lost its colour
+    recoloured: float | None  # how far the worst part's colour is from what grading explains
+    edits: tuple[Edit, ...]  # what makes the upload from the other
+    area: Area  # where the upload lies in the other picture
+
+
+class Candidate(Struct, frozen=True, array_like=True):
+    """An earlier picture that was proposed, and whose layout was close enough to verify."""
+
+    seq: int
+    video_id: str
+    digest: bytes  # the start of its file's digest; a video's picture can change
+    sources: tuple[Source, ...]
+    distances: Distances
+    comparison: Comparison | None  # None when the sketches would not align
+
+
+class Hit(Struct, frozen=True, array_like=True, order=True, gc=False):
+    """A place in a shortlist. Hits sort best first."""
+
+    rank: int  # a distance, or 0 in a list that goes by age alone
+    seq: int
+    video: int  # see `video_key`
+    promising: bool  # its layout is close enough to verify
+
+
+class ShardAnswer(Struct, frozen=True, array_like=True):
+    """One shard's best for one ledger entry."""
+
+    seq: int
+    shard: int
+    shortlists: tuple[list[Hit], ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+
+
+class Evidence(Struct, frozen=True, array_like=True):
+    """The overall best for one ledger entry: the same from any number of shards."""
+
+    candidates: tuple[Candidate, ...] = ()
+    capped: bool = False  # a shortlist was full, so more pictures may be close
+
+
+DIGEST_PREFIX = 8

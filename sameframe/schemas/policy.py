@@ -1,0 +1,81 @@
+"""The tolerance dial, and every threshold that follows from it."""
+
+from bisect import bisect_left
+from functools import lru_cache
+from typing import Annotated, NamedTuple, get_type_hints
+
+from msgspec import Struct
+
+from sameframe.schemas.errors import InputError
+
+PRESETS = {"exact": 0.0, "default": 10.0, "search": 25.0, "licence": 50.0}
+KNOTS = (0, 4, 10, 25, 50)
+
+
+class Policy(Struct, frozen=True):
+    tolerance: float = PRESETS["default"]
+
+    def __post_init__(self) -> None:
+        if not KNOTS[0] <= self.tolerance <= KNOTS[-1]:
+            raise InputError(f"the tolerance runs from 0 to 50, and {self.tolerance:g} is outside")
+
+
+def policy_for(tolerance: float | str) -> Policy:
+    """From a number or a preset's name."""
+    name = str(tolerance).lower().replace("license", "licence")
+    try:
+        return Policy(PRESETS[name] if name in PRESETS else float(tolerance))
+    except ValueError:
+        presets = ", ".join(PRESETS)
+        raise InputError(f"the tolerance is 0 to 50 or one of {presets}; not {name!r}") from None
+
+
+class Thresholds(NamedTuple):
+    """Each with its value at the KNOTS; between them it runs straight.
+
+    The values at 10 were chosen on labelled streams of real thumbnails, photographs and catalogue
+    shots (docs/accuracy.md). Past 25 nothing more is hidden: the rest of the dial links more
+    doubtful matches, for a person to look at.
+    """
+
+    # To hide an upload: see `Comparison` for what each measures.
+    agreement: Annotated[float, (0.97, 0.85, 0.68, 0.62, 0.62)]
+    mutual: Annotated[float, (0.95, 0.8, 0.5, 0.45, 0.45)]
+    clarity: Annotated[float, (0.97, 0.94, 0.86, 0.82, 0.82)]
+    fidelity: Annotated[float, (0.94, 0.92, 0.88, 0.87, 0.87)]
+    detail: Annotated[float, (0.06, 0.05, 0.04, 0.03, 0.03)]
+    inner_cover: Annotated[float, (0.96, 0.92, 0.8, 0.75, 0.75)]  # of the more covered picture
+    outer_cover: Annotated[float, (0.94, 0.7, 0.29, 0.22, 0.22)]  # 9:16 of 16:9 keeps 0.32
+    changed: Annotated[float, (0, 0.05, 0.26, 0.3, 0.3)]
+    changed_middle: Annotated[float, (0, 0.02, 0.3, 0.35, 0.35)]
+    swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
+    hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
+    recoloured: Annotated[float, (10, 14, 20, 26, 26)]
+    # Two products on white share their outline and their ground, so the rest must be closer.
+    plain_clarity: Annotated[float, (0.98, 0.97, 0.94, 0.92, 0.92)]
+    plain_contrast: Annotated[float, (0.9, 0.7, 0.5, 0.45, 0.45)]
+    plain_hue_shift: Annotated[float, (8, 12, 24, 30, 30)]
+    plain_recoloured: Annotated[float, (4, 5, 6, 9, 9)]
+    # Shares by which two uploads' own figures may differ.
+    duration: Annotated[float, (0.01, 0.04, 0.07, 0.12, 0.12)]
+    aspect_ratio: Annotated[float, (0.03, 0.1, 0.2, 0.4, 0.4)]
+    # To link an upload as related.
+    link_agreement: Annotated[float, (0.7, 0.65, 0.6, 0.5, 0.35)]
+    link_cover: Annotated[float, (0.25, 0.2, 0.15, 0.1, 0.03)]
+    plain_link_agreement: Annotated[float, (0.8, 0.78, 0.75, 0.7, 0.5)]
+    # For `find` to list an unverified look-alike: the most bits by which its code may differ.
+    lookalike_bits: Annotated[float, (-1, -1, -1, 84, 96)]
+    # Below 0.5, a copy may not be mirrored, turned or greyed.
+    reworked: Annotated[float, (0, 1, 1, 1, 1)]
+
+
+_CURVES = [
+    hint.__metadata__[0] for hint in get_type_hints(Thresholds, include_extras=True).values()
+]
+
+
+@lru_cache(64)
+def thresholds(policy: Policy) -> Thresholds:
+    upper = max(1, bisect_left(KNOTS, policy.tolerance))
+    share = (policy.tolerance - KNOTS[upper - 1]) / (KNOTS[upper] - KNOTS[upper - 1])
+    return Thresholds(*(c[upper - 1] * (1 - share) + c[upper] * share for c in _CURVES))

@@ -1,0 +1,119 @@
+"""An upload: the public event that everything starts from."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from os import PathLike, fspath
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sameframe.schemas.errors import InputError
+
+MAX_UPLOAD_BYTES = 256 * 1024  # as JSON; with a fingerprint it stays well inside a Kafka message
+MAX_NESTING = 32
+TOO_LARGE = f"an upload may take at most {MAX_UPLOAD_BYTES:,} bytes"
+TOO_DEEP = f"an upload may nest at most {MAX_NESTING} deep"
+
+Id = Annotated[str, Meta(min_length=1, max_length=1024)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Measure = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Upload(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    video_id: Id
+    thumbnail_url: str | None = None
+    video_url: str | None = None
+    title: str | None = None
+    channel_id: str | None = None
+    region: str | None = None
+    language: str | None = None
+    duration_s: Measure | None = None  # 0 means unknown, as for a live stream
+    aspect_ratio: Measure | None = None  # width over height
+    published_at: datetime | None = None
+    seen_at: datetime | None = None
+    rank: Count | None = None
+    view_count: Count | None = None
+    metadata: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.thumbnail_url or self.video_url):
+            raise InputError("an upload needs `thumbnail_url` or `video_url`")
+
+
+def video_key(video_id: str) -> int:
+    """A number for an id, the same in every process. It picks the video's shard."""
+    return int.from_bytes(hashlib.blake2b(video_id.encode(), digest_size=8).digest()) >> 1
+
+
+def parse_upload(line: bytes) -> Upload:
+    if len(line) > MAX_UPLOAD_BYTES:
+        raise InputError(TOO_LARGE)
+    try:
+        fields = msgspec.json.decode(line)
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not a line of UTF-8 JSON ({error})") from None
+    return upload_from(fields)
+
+
+def upload_from(fields: object) -> Upload:
+    """Check a mapping, taking the spellings that exports use: `Video ID`, `"42"`, `16:9`."""
+    if not isinstance(fields, Mapping):
+        raise InputError("an upload must be a JSON object, one to a line")
+    if _deeper_than(fields, MAX_NESTING):
+        raise InputError(TOO_DEEP)
+    tidy: dict[str, Any] = {}
+    for key, given in fields.items():
+        name = _NAMES.get("".join(filter(str.isalnum, str(key))).lower())
+        if not name or (value := _tidy(name, given)) is None:
+            continue
+        if tidy.setdefault(name, value) is not value and tidy[name] != value:
+            raise InputError(f"`{name}` is given twice, with different values")
+    try:
+        upload = msgspec.convert(tidy, Upload, strict=False)
+        # The ledger holds it as MessagePack and consumers get JSON, so it must suit both.
+        msgspec.msgpack.encode(upload)
+        size = len(encoded := msgspec.json.encode(upload))
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$.", "`")) from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"a value cannot be stored: {error}") from None
+    if size > MAX_UPLOAD_BYTES:
+        raise InputError(TOO_LARGE)
+    return msgspec.json.decode(encoded, type=Upload)
+
+
+_NAMES = {name.replace("_", ""): name for name in Upload.__struct_fields__}
+
+
+def _tidy(name: str, value: object) -> object:
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if type(value) is int and name in ("video_id", "channel_id", "title"):
+        return str(value)
+    if isinstance(value, str):
+        value = value.strip() if name not in ("video_id", "title") else value
+        try:
+            if value and name.endswith("_at"):
+                value = datetime.fromisoformat(value)
+            elif name == "aspect_ratio" and ":" in value:
+                width, height = map(float, value.split(":"))
+                return width / height
+        except (ValueError, ZeroDivisionError):
+            example = "2026-03-31T18:00:00Z" if name.endswith("_at") else "16:9 or 1.78"
+            raise InputError(f"`{name}` is {value!r:.60}; write it like {example}") from None
+    if isinstance(value, datetime):
+        # The first and last days of the calendar are placeholders, and overflow between zones.
+        known = MINYEAR < value.year < MAXYEAR
+        return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC) if known else None
+    return None if value == "" else value
+
+
+def _deeper_than(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_deeper_than(item, depth - 1) for item in inner)

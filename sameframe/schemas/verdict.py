@@ -1,0 +1,38 @@
+"""A verdict: the public event that everything ends in."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sameframe.schemas.evidence import Distances, Edit, Source
+from sameframe.schemas.fingerprint import Area
+
+Status = Literal["unique", "duplicate", "related", "failed"]
+Relation = Literal["duplicate", "related", "lookalike", "different"]
+
+
+class Match(Struct, frozen=True, kw_only=True):
+    """How an upload stands to one other video."""
+
+    video_id: str
+    relation: Relation
+    confidence: float  # 0 to 1; it orders matches, and is not a probability
+    verified: bool  # the two pictures were aligned and compared
+    identical: bool  # the two files are the same, byte for byte
+    distances: Distances
+    agreement: float | None  # the share of the overlap's texture that agrees
+    sources: tuple[Source, ...]
+    edits: tuple[Edit, ...]  # what makes this upload from the other
+    area: Area | None  # where this upload lies in the other's picture
+    reason: str
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    video_id: str
+    revision: int
+    status: Status
+    duplicate_of: str | None = None
+    matches: tuple[Match, ...] = ()
+    reason: str
+    capped: bool = False  # the search hit its cap, so more pictures may be close
+    metadata: dict[str, Any] | None = None

@@ -1,0 +1,51 @@
+"""What the resolver knows of a video, and what it says of each ledger entry."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.verdict import Verdict
+
+
+class Facts(Struct, frozen=True):
+    """What uploads have said of a video. A later upload that is silent erases nothing."""
+
+    title: str | None = None
+    channel_id: str | None = None
+    language: str | None = None
+    duration_s: float | None = None
+    aspect_ratio: float | None = None
+    published_at: datetime | None = None
+    thumbnail_url: str | None = None
+    video_url: str | None = None
+
+
+class Video(Struct, frozen=True):
+    verdict: Verdict
+    facts: Facts
+    since: int | None = None  # the ledger entry of its first fingerprint
+    copies: int = 0  # how many videos are hidden behind it
+    digest: bytes | None = None  # these three are of its latest picture
+    phash: bytes | None = None
+    dhash: bytes | None = None
+
+
+class Sighting(Struct, frozen=True):
+    video_id: str
+    region: str
+    seen_at: datetime
+    rank: int | None
+    view_count: int | None
+
+
+class Outcome(Struct, frozen=True):
+    """Everything that one ledger entry changed."""
+
+    seq: int
+    evidence: Evidence
+    videos: tuple[Video, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()  # only new revisions
+    sighting: Sighting | None = None
+    policy: Policy | None = None

@@ -1,0 +1,62 @@
+"""The ledger in SQLite. Any process may append; SQLite's write lock gives the order."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from sameframe.schemas.ledger import Entry, Event, Failed, Fingerprinted
+from sameframe.store.database import Database, Transaction
+
+_event = msgspec.msgpack.Decoder[Event](Event)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def append(self, events: Sequence[Event]) -> int:
+        """Durably adds those that are not repeats, and returns the last sequence number."""
+        if not events:
+            return await self.last()
+        async with self._database.transaction() as transaction:
+            await append_within(transaction, events)
+            [(last,)] = await transaction.run("SELECT max(seq) FROM ledger")
+        return int(last)
+
+    async def last(self) -> int:
+        [(last,)] = await self._database.read("SELECT max(seq) FROM ledger")
+        return int(last or 0)
+
+    async def known(self, keys: Sequence[bytes]) -> set[bytes]:
+        """Those of the uploads' keys that already have a fingerprint."""
+        rows = await self._database.read_among("SELECT key FROM ledger WHERE key IN ({})", keys)
+        return {key for (key,) in rows}
+
+    async def after(self, seq: int, count: int) -> list[Entry]:
+        query = "SELECT seq, at, event FROM ledger WHERE seq > ? ORDER BY seq LIMIT ?"
+        return [
+            Entry(seq, datetime.fromisoformat(at), _event.decode(event))
+            for seq, at, event in await self._database.read(query, seq, count)
+        ]
+
+    async def pictures(self, seqs: Collection[int]) -> dict[int, Fingerprinted]:
+        query = "SELECT seq, event FROM ledger WHERE seq IN ({})"
+        events = {
+            seq: _event.decode(e) for seq, e in await self._database.read_among(query, [*seqs])
+        }
+        return {seq: event for seq, event in events.items() if isinstance(event, Fingerprinted)}
+
+
+async def append_within(transaction: Transaction, events: Sequence[Event]) -> None:
+    now = datetime.now(UTC).isoformat()
+    rows = [(now, repeat_key(event), msgspec.msgpack.encode(event)) for event in events]
+    await transaction.insert("INSERT OR IGNORE INTO ledger (at, key, event) VALUES {}", rows)
+
+
+def repeat_key(event: Event) -> bytes | None:
+    """Equal for events that say the same. A failure must not block a later success."""
+    if isinstance(event, Failed):
+        return hashlib.blake2b(event.key + event.cause.encode(), digest_size=16).digest()
+    return event.key if isinstance(event, Fingerprinted) else None

@@ -1,0 +1,131 @@
+"""The runtime with no broker: one process owns the folder, and judges what anyone appends."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import aclosing, suppress
+
+from filelock import Timeout
+
+from sameframe.agents.fingerprinter import Fingerprinter
+from sameframe.agents.matcher import Matcher
+from sameframe.agents.workers import Runner
+from sameframe.matching.shortlists import combine
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.folder import Folder
+from sameframe.store.snapshots import Snapshot
+from sameframe.streams.batches import batches
+from sameframe.streams.intake import BATCH, WINDOW, intake
+from sameframe.streams.topology import judge
+
+POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
+REBUILD_BATCH = 2000
+# A snapshot rewrites the whole shard, so it waits until the entries since the last one are this
+# share of it. While running, it also waits for this many.
+SNAPSHOT_SHARE, SNAPSHOT_ENTRIES = 0.02, 50_000
+
+
+class Embedded:
+    def __init__(self, folder: Folder, runner: Runner, shards: int = 1, batch: int = BATCH) -> None:
+        self._folder, self._runner, self._shards, self._batch = folder, runner, shards, batch
+        self._matchers: list[Matcher] = []
+        self._snapshots: list[Snapshot] = []
+        self._using_shards = asyncio.Lock()
+        self._appended = asyncio.Event()
+        self._resolved = 0
+        self._progress = asyncio.Event()  # replaced each time that it is set
+        self._judging: asyncio.Task[None] | None = None
+
+    async def ingest(
+        self, uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter
+    ) -> AsyncGenerator[Verdict, None]:
+        """A verdict for each upload, in input order, once it is durable."""
+        self._start_judging()
+        accepted = intake(uploads, fingerprinter, self._folder.ledger)
+        async with aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting:
+            async for batch in waiting:
+                await self.wait_for(batch[-1][1])
+                for verdict in await self._folder.videos.verdicts_as_of(batch):
+                    yield verdict
+
+    async def wait_for(self, seq: int) -> None:
+        """Until that ledger entry is judged, here or by the owner."""
+        judging = self._start_judging()
+        self._appended.set()
+        while self._resolved < seq:
+            if judging.done():
+                judging.result()
+            await self._progress.wait()
+
+    async def look_up(self, fingerprint: Fingerprint) -> Evidence:
+        async with self._using_shards:
+            await self._catch_up()
+            answers = [await matcher.look_up(fingerprint) for matcher in self._matchers]
+        return combine(answers, None, every=True)
+
+    async def aclose(self) -> None:
+        if self._judging:
+            self._judging.cancel()
+            await asyncio.gather(self._judging, return_exceptions=True)
+        if self._folder.owner.is_locked:
+            self._save_snapshots(fewest=1)
+            self._folder.owner.release()
+
+    def _start_judging(self) -> asyncio.Task[None]:
+        if not self._judging or self._judging.done():
+            self._judging = asyncio.create_task(self._keep_judging())
+            self._judging.add_done_callback(lambda _: self._announce(self._resolved))
+        return self._judging
+
+    async def _keep_judging(self) -> None:
+        folder = self._folder
+        while True:
+            self._appended.clear()
+            if not folder.owner.is_locked:
+                with suppress(Timeout):
+                    folder.owner.acquire()
+            self._announce(await folder.videos.resolved())
+            while folder.owner.is_locked and (
+                entries := await folder.ledger.after(self._resolved, self._batch)
+            ):
+                async with self._using_shards:
+                    try:
+                        await self._catch_up()
+                        await judge(entries, self._matchers, folder.videos)
+                    except BaseException:
+                        self._matchers = []  # they are ahead of what was recorded
+                        raise
+                    self._announce(entries[-1].seq)
+                    self._save_snapshots(fewest=SNAPSHOT_ENTRIES)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_S):
+                    await self._appended.wait()
+
+    def _announce(self, resolved: int) -> None:
+        self._resolved = resolved
+        self._progress.set()
+        self._progress = asyncio.Event()
+
+    async def _catch_up(self) -> None:
+        """Brings the shards to the last judged entry: from snapshots, then from the ledger."""
+        folder = self._folder
+        resolved = await folder.videos.resolved()
+        if not self._matchers:
+            ledger_id, count = await folder.database.setting("id"), self._shards
+            self._snapshots = [Snapshot(folder.path, ledger_id, n, count) for n in range(count)]
+            self._matchers = [
+                Matcher(snapshot.load(resolved), folder.ledger.pictures, self._runner)
+                for snapshot in self._snapshots
+            ]
+        for shard in (matcher.shard for matcher in self._matchers):
+            while shard.seq < resolved:
+                count = min(REBUILD_BATCH, resolved - shard.seq)
+                for entry in await folder.ledger.after(shard.seq, count):
+                    shard.apply(entry)
+
+    def _save_snapshots(self, fewest: int) -> None:
+        for snapshot, matcher in zip(self._snapshots, self._matchers, strict=False):
+            if matcher.shard.seq - snapshot.seq >= max(fewest, snapshot.seq * SNAPSHOT_SHARE):
+                snapshot.save(matcher.shard)

@@ -1,0 +1,68 @@
+"""Uploads into the embedded ledger, in input order, fetching ahead."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import aclosing
+
+from sameframe.agents.fingerprinter import Fingerprinter, upload_key
+from sameframe.schemas.ledger import Event
+from sameframe.schemas.upload import Upload
+from sameframe.store.ledger import Ledger
+from sameframe.streams.batches import batches
+
+WINDOW = 2048  # uploads in hand; others go on past a slow one until this many wait behind it
+BATCH = 256
+LINGER_S = 0.03  # gathers a batch, since each costs a flush to disk
+
+_Started = tuple[str, asyncio.Task[Event] | None]
+
+
+async def intake(
+    uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, ledger: Ledger
+) -> AsyncGenerator[tuple[str, int], None]:
+    """Yields each upload's video id, and the ledger entry by which it is durably in."""
+    running: set[asyncio.Task[Event]] = set()
+
+    async def started() -> AsyncGenerator[_Started, None]:
+        async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
+            async for batch in arrivals:
+                keys = [upload_key(upload) for upload in batch]
+                known = await ledger.known(keys)
+                for upload, key in zip(batch, keys, strict=True):
+                    task: asyncio.Task[Event] | None = None
+                    if key not in known:
+                        running.add(task := asyncio.create_task(fingerprinter.handle(upload, key)))
+                        task.add_done_callback(running.discard)
+                    yield upload.video_id, task
+
+    async def finished() -> AsyncGenerator[tuple[str, Event | None], None]:
+        async with aclosing(batches(started(), ahead=WINDOW, most=1)) as window:
+            async for [(video_id, task)] in window:
+                yield video_id, await task if task else None
+
+    try:
+        async with aclosing(
+            batches(finished(), ahead=BATCH, most=BATCH, linger_s=LINGER_S)
+        ) as ready:
+            async for batch in ready:
+                for run in _without_repeats(batch):
+                    last = await ledger.append([event for _, event in run if event])
+                    for video_id, _ in run:
+                        yield video_id, last
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+
+def _without_repeats(batch: list[tuple[str, Event | None]]) -> list[list[tuple[str, Event | None]]]:
+    """Splits where a video comes again, so that each upload gets the verdict that it led to."""
+    runs: list[list[tuple[str, Event | None]]] = [[]]
+    seen: set[str] = set()
+    for video_id, event in batch:
+        if event and video_id in seen:
+            runs.append([])
+            seen.clear()
+        seen.add(video_id)
+        runs[-1].append((video_id, event))
+    return runs
