@@ -13,6 +13,7 @@ FIXED = [
     (0.15, 0.15, 0.85, 0.85),
     *((x, y, x + 0.6, y + 0.6) for y in (0, 0.4) for x in (0, 0.4)),
 ]
+UPRIGHT = 9 / 16  # the centre square and the centre cut for a phone depend on the shape
 FAINTEST = 0.05  # median coefficient in grey levels; below it the bits would be rounding noise
 # Neighbouring frequencies are correlated. Dealing them out keeps the lookup tables evenly filled.
 DEALT = np.arange(64) * 27 % 64
@@ -29,7 +30,9 @@ def region_hashes(grey: Pixels) -> bytes:
 @lru_cache(256)
 def _cosines(height: int, width: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     x, y = (max(0, 1 - ratio) / 2 for ratio in (height / width, width / height))
-    left, top, right, bottom = np.array([*FIXED, (x, y, 1 - x, 1 - y)]).T[..., None, None]
+    cut = max(0, 1 - UPRIGHT * height / width) / 2
+    square, upright = (x, y, 1 - x, 1 - y), (cut, 0, 1 - cut, 1)
+    left, top, right, bottom = np.array([*FIXED, square, upright]).T[..., None, None]
 
     def basis(
         count: int, start: NDArray[np.float64], end: NDArray[np.float64]

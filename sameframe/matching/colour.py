@@ -26,12 +26,14 @@ class Colour(NamedTuple):
     greyed: bool  # the upload has lost colour that the other has
 
 
-def compare_colour(overlap: Overlap, untouched: Mask) -> Colour:
+def compare_colour(overlap: Overlap, untouched: Mask, plain: bool) -> Colour:
     planes = [_chroma(rgb) for rgb in overlap.rgb]
     # A plain ground is left out, or it would outvote the product that stands on it.
-    subject = (overlap.textured[0] | overlap.textured[1])[1::STEP, 1::STEP]
-    subject = subject | (np.minimum(*map(np.abs, planes)) > 2 * GREY)
-    subject &= untouched[1::STEP, 1::STEP]
+    subject = (overlap.textured[0] & overlap.textured[1])[1::STEP, 1::STEP]
+    if plain:  # a drawn product can be one flat colour inside its outline
+        subject = subject | (np.minimum(*map(np.abs, planes)) > 2 * GREY)
+    clear = cv2.erode((untouched & overlap.agrees).view(np.uint8), NEIGHBOURS, borderValue=0)
+    subject = subject & (clear[1::STEP, 1::STEP] > 0)
     if np.count_nonzero(subject) < FEWEST_SAMPLES:
         return Colour(None, None, greyed=False)
     own, other = (plane[subject] for plane in planes)

@@ -6,7 +6,8 @@ from sameframe.schemas.verdict import Match, Relation
 from sameframe.schemas.video import Facts
 
 DURATION_SLACK_S = 1.5  # services round running times to whole seconds
-REWORKS = {"mirrored", "turned", "greyed"}
+REFRAMED = 0.8
+REWORKS = {"mirrored", "turned", "tilted", "greyed"}
 RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 
 
@@ -73,6 +74,10 @@ def _picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
         "a number, some words or a face differ": (seen.swapped or 0) > limits.swapped,
         "too much of the picture is covered or changed": seen.changed > limits.changed
         or seen.changed_middle > limits.changed_middle,
+        # People who build on one stock picture each frame it anew, and put their title on it.
+        "it is framed anew and written over": outer < REFRAMED
+        and seen.changed_middle > limits.reframed_middle
+        and not seen.plain,
         "the pictures differ in their details": seen.agreement < limits.agreement
         or seen.mutual < limits.mutual
         or seen.fidelity < limits.fidelity

@@ -16,7 +16,7 @@ HASHES = ("code", "phash", "dhash")
 ROW = np.dtype([("seq", "<i8"), ("video", "<i8"), ("mark", "<i8"), ("layout", "u1", LAYOUT_BYTES)])
 
 # A pair is worth verifying when its layout score, less a share of its code distance, reaches this.
-PROMISING, BITS_PER_POINT = 20, 4
+PROMISING, BITS_PER_POINT = 13, 4
 
 
 class Search(NamedTuple):
@@ -64,17 +64,18 @@ class Table:
         rows = np.frombuffer(self._rows, ROW)[numbers]
         placements = place(fingerprint.layout, np.ascontiguousarray(rows["layout"]))
         distances = self._hashes["code"].distances(fingerprint.code, numbers).tolist()
-        promising = [
-            placement.score - distance / BITS_PER_POINT >= PROMISING
-            for placement, distance in zip(placements, distances, strict=True)
-        ]
+        promising = {
+            row: placement.score - distance / BITS_PER_POINT >= PROMISING
+            for row, placement, distance in zip(numbers, placements, distances, strict=True)
+        }
         seqs = rows["seq"].tolist()
-        details = zip(seqs, rows["video"].tolist(), promising, strict=True)
-        about = dict(zip(numbers, details, strict=True))
-        return Search(
-            tuple([Hit(rank, *about[row]) for rank, row in hits] for hits in found),
-            dict(zip(seqs, placements, strict=True)),
+        about = dict(zip(numbers, zip(seqs, rows["video"].tolist(), strict=True), strict=True))
+        shortlists = tuple(
+            # A fixed hash seldom hits by chance, so that is promise enough.
+            [Hit(rank, *about[row], promising[row] or rule.source != "code") for rank, row in hits]
+            for rule, hits in zip(SHORTLISTS, found, strict=True)
         )
+        return Search(shortlists, dict(zip(seqs, placements, strict=True)))
 
     def _find(self, rule: Shortlist, fingerprint: Fingerprint, nearest: Found) -> Found:
         if rule.source == "region":

@@ -46,7 +46,7 @@ def verify(
     )
     geometry = read_geometry(own, other, sketches, overlap.matrix)
     changes = find_changes(overlap, plain)
-    colour = compare_colour(overlap, changes.untouched)
+    colour = compare_colour(overlap, changes.untouched, plain)
     seen: dict[Edit, bool] = {
         "overlaid": changes.changed > OVERLAID,
         "greyed": colour.greyed,

@@ -55,7 +55,7 @@ def _cuts(pixels: Pixels, axis: int) -> tuple[int, int]:
     bar = max((depth for depth, straight in ends if straight), default=0)
     kept = max(round(content * MARGIN_KEPT), SMALLEST_SIDE // 2)
     first, last = (
-        depth + 1 if straight else max(depth - kept, bar if depth >= bar else 0)
+        depth + 1 if straight else max(depth - kept, min(bar, depth) * (depth >= bar - EDGE_LINES))
         for depth, straight in ends
     )
     return (first, last) if length - first - last >= SMALLEST_SIDE else (0, 0)

@@ -7,7 +7,7 @@ MODEL_SIDE = 96  # the model sees the picture squashed to this square
 GRID = 6  # the layout has GRID x GRID cells
 CELL_BITS = 64
 LAYOUT_BYTES = GRID * GRID * CELL_BITS // 8
-REGIONS = 7  # the whole picture, and six parts of it
+REGIONS = 8  # the whole picture, and seven parts of it
 
 Area = tuple[float, float, float, float]  # left, top, right and bottom, as shares of a picture
 

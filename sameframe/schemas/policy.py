@@ -45,9 +45,10 @@ class Thresholds(NamedTuple):
     fidelity: Annotated[float, (0.94, 0.92, 0.88, 0.87, 0.87)]
     detail: Annotated[float, (0.06, 0.05, 0.04, 0.03, 0.03)]
     inner_cover: Annotated[float, (0.96, 0.92, 0.8, 0.75, 0.75)]  # of the more covered picture
-    outer_cover: Annotated[float, (0.94, 0.7, 0.29, 0.22, 0.22)]  # 9:16 of 16:9 keeps 0.32
+    outer_cover: Annotated[float, (0.94, 0.7, 0.27, 0.22, 0.22)]  # 9:16 of 16:9 keeps 0.32
     changed: Annotated[float, (0, 0.05, 0.26, 0.3, 0.3)]
     changed_middle: Annotated[float, (0, 0.02, 0.3, 0.35, 0.35)]
+    reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.2, 0.2)]  # the same, in a crop or an inset
     swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
     recoloured: Annotated[float, (10, 14, 20, 26, 26)]
@@ -65,7 +66,7 @@ class Thresholds(NamedTuple):
     plain_link_agreement: Annotated[float, (0.8, 0.78, 0.75, 0.7, 0.5)]
     # For `find` to list an unverified look-alike: the most bits by which its code may differ.
     lookalike_bits: Annotated[float, (-1, -1, -1, 84, 96)]
-    # Below 0.5, a copy may not be mirrored, turned or greyed.
+    # Below 0.5, a copy may not be mirrored, turned, tilted or greyed.
     reworked: Annotated[float, (0, 1, 1, 1, 1)]
 
 

@@ -14,11 +14,11 @@ from training.swaps.pairs import Pairs
 
 BATCH = 64
 SIZES = [(144, 80), (144, 80), (128, 96), (112, 64), (96, 112)]  # overlaps that sketches give
-FEWEST_PIXELS = 4  # in one cell, for a swap to show there
+FEWEST_PIXELS = 5  # in one cell, for a swap to show there
 
 
 def main() -> None:
-    parser = command_line("python -m training.swaps", __doc__, out="swaps.onnx", steps=6000)
+    parser = command_line("python -m training.swaps", __doc__, out="swaps.onnx", steps=14_000)
     args = parser.parse_args()
     dice, pictures = start(parser, args)
     pairs = Pairs(dice, pictures, make_stickers(dice, min(len(pictures), 2000)))

@@ -11,7 +11,7 @@ from sameframe.matching.swaps import CHANNELS
 from training.export import Graph
 
 # Channels, stride and dilation of each 3x3 convolution.
-LAYERS = [(16, 2, 1), (32, 2, 1), (48, 2, 1), (48, 1, 1), (48, 1, 2)]
+LAYERS = [(16, 2, 1), (32, 2, 1), (32, 1, 1), (64, 2, 1), (48, 1, 1), (48, 1, 2)]
 
 
 class SwapNetwork(nn.Module):

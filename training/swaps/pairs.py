@@ -17,7 +17,7 @@ Pair = list[Pixels]
 Box = tuple[float, float, float, float]
 
 SWAPPED_SHARE = 0.42
-NOTICEABLE_LEVELS = 30
+NOTICEABLE_LEVELS = 40
 TEXT_HEIGHT = 22  # pixels at which texts are kept
 
 
@@ -124,12 +124,12 @@ class Pairs:
     def _guest(self, pair: Pair) -> None:
         """Another face or figure in one place: in the same outline, or in its own."""
         dice, (rows, columns) = self.dice, pair[0].shape[:2]
-        width, height = dice.uniform(0.12, 0.4), dice.uniform(0.2, 0.6)
+        width, height = dice.uniform(0.14, 0.42), dice.uniform(0.25, 0.65)
         x, y = dice.uniform(0.22, 0.78), dice.uniform(0.25, 0.7)
         box = x - width / 2, y - height / 2, width, height
         size = max(8, round(width * columns)), max(8, round(height * rows))
         outline, own_outlines, drawn = self._outline(size), dice.random() < 0.3, dice.random() < 0.2
-        for picture in pair[: dice.choice([1, 2, 2]) if not drawn else 2]:
+        for picture in pair[: dice.choice([1, 2, 2, 2]) if not drawn else 2]:
             piece = self._face(size) if drawn else self._piece(*size, 0.3)
             alpha = self._outline(size) if own_outlines else outline
             sticker = cv2.cvtColor(np.dstack([piece, alpha]), cv2.COLOR_RGBA2mRGBA)
@@ -157,8 +157,14 @@ class Pairs:
 
     def _lay_over(self, picture: Pixels) -> None:
         dice, kind, (rows, columns) = self.dice, self.dice.random(), picture.shape[:2]
-        if kind < 0.68:
+        if kind < 0.46:
             self.editor.overlay(picture)
+        elif kind < 0.59:  # an emoji or a logo, at its own shape
+            side = min(rows, columns) * dice.uniform(0.12, 0.4)
+            box = dice.random(), dice.random(), side / columns, side / rows
+            stick(picture, dice.choice(self.stickers.badges), box, min(1, dice.uniform(0.5, 2)))
+        elif kind < 0.68:
+            self._play_button(picture)
         elif kind < 0.76:  # a reaction camera in a corner
             width, height = (round(side * dice.uniform(0.18, 0.36)) for side in (columns, rows))
             gap = dice.randint(0, 4)
@@ -182,6 +188,21 @@ class Pairs:
                 [picture], dice.choice(dice.choice([self.words, self.lines]))[:1], 0.08, 0.22
             )
 
+    def _play_button(self, picture: Pixels) -> None:
+        dice, (rows, columns) = self.dice, picture.shape[:2]
+        middle = np.array([columns / 2 + dice.gauss(0, 4), rows / 2 + dice.gauss(0, 4)])
+        radius, (x, y) = min(rows, columns) * dice.uniform(0.07, 0.24), middle.astype(int).tolist()
+        fill, ink = dice.choice([((0, 0, 0), 255), ((255, 255, 255), 0), (any_colour(dice), 255)])
+        disc = cv2.circle(picture.copy(), (x, y), round(radius), fill, -1, cv2.LINE_AA)
+        opacity = dice.uniform(0.2, 1)
+        picture[:] = cv2.addWeighted(disc, opacity, picture, 1 - opacity, 0)
+        arrow = middle + np.array([[-0.5, -0.85], [-0.5, 0.85], [1, 0]]) * radius * dice.uniform(
+            0.4, 0.7
+        )
+        cv2.fillConvexPoly(picture, arrow.astype(np.int32), (ink,) * 3, cv2.LINE_AA)
+        if dice.random() < 0.3:
+            cv2.circle(picture, (x, y), round(radius), (ink,) * 3, 1, cv2.LINE_AA)
+
     def _regrade(self, picture: Pixels) -> Pixels:
         dice = self.dice
         if dice.random() < 0.08:  # a vignette
@@ -201,9 +222,13 @@ class Pairs:
         dice = self.dice
         if dice.random() < 0.2:
             picture = cv2.GaussianBlur(picture, (0, 0), dice.uniform(0.4, 1.3))
+        elif moved and dice.random() < 0.06:  # blocky, from a low resolution
+            small = cv2.resize(picture, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
+            picture = cv2.resize(small, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST)
         if not moved or dice.random() < 0.3:
             return read_sketch(write_sketch(picture))
-        slip = [[dice.gauss(0, 0.003), dice.gauss(0, 0.003), dice.gauss(0, 0.3)] for _ in "xy"]
+        loose = dice.choice([1, 1, 1, 2.5])  # an alignment is a pixel or two out in places
+        slip = [[dice.gauss(0, spread * loose) for spread in (0.003, 0.003, 0.3)] for _ in "xy"]
         matrix, size = np.eye(2, 3) + slip, picture.shape[1::-1]
         shifted = cv2.warpAffine(picture, matrix, size, borderMode=cv2.BORDER_REPLICATE)
         return read_sketch(write_sketch(np.asarray(shifted)))
