@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from sameframe import Library
+from tests.films import film
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -115,3 +116,15 @@ def new_site():
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def video(tmp_path):
+    """Films a shot, and gives an upload of it."""
+    numbers = count()
+
+    def make(video_id, shot, suffix=".mp4", about=(), **options):
+        file = film(tmp_path / f"video{next(numbers)}{suffix}", shot, **options)
+        return {"video_id": video_id, "video_url": str(file), **dict(about)}
+
+    return make

@@ -5,10 +5,10 @@ from email.utils import formatdate
 
 import pytest
 
-from sameframe import FetchLimits, InputError, MediaError
-from sameframe.media import fetch as fetch_module
+from sameframe import InputError, MediaError
 from sameframe.media.addresses import AllowedHosts, is_public
 from sameframe.media.fetch import Fetcher, retry_after_s
+from sameframe.media.limits import FetchLimits
 
 QUICK = FetchLimits(back_off_s=0.01, silence_s=0.3, attempt_s=0.6, longest_wait_s=5)
 
@@ -142,11 +142,13 @@ def endless(request):
         (endless, "larger than"),
     ],
 )
-def test_servers_that_misbehave(site, monkeypatch, route, cause):
-    monkeypatch.setattr(fetch_module, "MAX_PICTURE_BYTES", 2 << 20)
+def test_servers_that_misbehave(site, route, cause):
     site.routes["/a"] = route
     with pytest.raises(MediaError, match=cause):
-        get(f"{site.url}/a", limits=FetchLimits(attempts=1, silence_s=0.3, attempt_s=1.5))
+        get(
+            f"{site.url}/a",
+            limits=FetchLimits(most_bytes=2 << 20, attempts=1, silence_s=0.3, attempt_s=1.5),
+        )
 
 
 def test_a_large_body_arrives_whole(site):

@@ -8,7 +8,7 @@ from sameframe.demo.scenes import scene
 from sameframe.matching.indexes import HashIndex, RegionIndex
 from sameframe.matching.shortlists import SHORTLISTS, choose
 from sameframe.matching.table import Table
-from sameframe.schemas.fingerprint import REGIONS
+from sameframe.schemas.fingerprint import REGIONS, Media
 from tests.pictures import fingerprint_of
 
 
@@ -49,14 +49,14 @@ def test_regions_are_found_exactly_to_three_bits(seed, spread):
 
 def test_the_50_000th_copy_is_no_more_work_than_the_100th():
     dice, table, original = Random(1), Table(), fingerprint_of(scene(1))
-    table.add(1, 1, original)
+    table.add(1, 1, Media(original))
     edited = replace(original, code=flipped(Random(0), original.code, 40))
     for seq in range(2, 50_002):
-        table.add(seq, seq, copy := replace(edited, code=flipped(dice, edited.code, 3)))
+        table.add(seq, seq, copy := Media(replace(edited, code=flipped(dice, edited.code, 3))))
         if seq in (101, 50_001):
-            search = table.search(copy)
-            chosen = choose(search.shortlists, seq)
+            shortlists = table.search(copy)
+            chosen = choose(shortlists, seq)
             assert 1 in chosen
             assert len(chosen) <= sum(rule.verified for rule in SHORTLISTS)
-            assert len(search.placements) <= sum(rule.length for rule in SHORTLISTS)
+            assert sum(map(len, shortlists)) <= sum(rule.length for rule in SHORTLISTS)
     assert len(table.arrays()["owners"]) <= 4 * 4 * REGIONS  # four holders of four bytes each

@@ -22,8 +22,8 @@ def query(data, sql):
 
 def test_the_public_names():
     assert sorted(sameframe.__all__) == [
-        *("AsyncLibrary", "Distances", "FetchLimits", "InputError", "Library", "LibraryError"),
-        *("LibraryStatus", "Match", "MediaError", "SameframeError", "Upload", "Verdict"),
+        *("AsyncLibrary", "Distances", "InputError", "Library", "LibraryError"),
+        *("LibraryStatus", "Match", "MediaError", "SameframeError", "Segment", "Upload", "Verdict"),
         *("compare", "compare_async"),
     ]
 

@@ -6,7 +6,8 @@ from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
 from sameframe.matching.decision import decide
 from sameframe.matching.distances import candidate
-from sameframe.matching.verify import verify_pair
+from sameframe.matching.measure import measure
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.policy import Policy, policy_for, thresholds
 from sameframe.schemas.video import Facts
 from tests.pictures import episode, fingerprint_of
@@ -19,10 +20,10 @@ def pairs():
     art = episode(17)
     copies = {name: edit(art) for name, edit in EDITS.items()}
     copies |= {"quarter": art.crop((100, 60, 340, 195)), "next": episode(18), "other": scene(2)}
-    other = fingerprint_of(art)
-    prints = {name: fingerprint_of(picture) for name, picture in copies.items()}
+    other = Media(fingerprint_of(art))
+    prints = {name: Media(fingerprint_of(picture)) for name, picture in copies.items()}
     return {
-        name: candidate(own, 1, "a", other, verify_pair(own, other)) for name, own in prints.items()
+        name: candidate(own, 1, "a", other, measure(own, other)) for name, own in prints.items()
     }
 
 

@@ -1,8 +1,8 @@
 """An upload in; its fingerprint, or why it has none, out."""
 
 import hashlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,20 +11,25 @@ import msgspec
 from sameframe.agents import jobs
 from sameframe.agents.workers import Runner, WorkerLostError
 from sameframe.media.addresses import AllowedHosts, local_path
-from sameframe.media.limits import FetchLimits
+from sameframe.media.limits import VIDEO_LIMITS, FetchLimits
 from sameframe.schemas.errors import DecodeError, FetchError, MediaError
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Failed, Fingerprinted
 from sameframe.schemas.upload import Upload
 
 if TYPE_CHECKING:
     from sameframe.media.fetch import Fetcher
 
+# With the upload's own fields and a thumbnail, an entry stays within one Kafka message of 900 kB.
+FOOTAGE_BYTES = 880_000
+
 
 def upload_key(upload: Upload) -> bytes:
     """The same for every delivery of one upload. Rewriting a local file makes a new one."""
     key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
-    if upload.thumbnail_url and (file := local_path(upload.thumbnail_url)):
+    for file in filter(
+        None, map(local_path, filter(None, [upload.thumbnail_url, upload.video_url]))
+    ):
         with suppress(OSError, ValueError):
             status = file.stat()
             key.update(f"{status.st_size} {status.st_mtime_ns}".encode())
@@ -41,38 +46,51 @@ class Fingerprinter:
         limits: FetchLimits | None = None,
     ) -> None:
         self._runner, self._model_file = runner, model_file
-        self._allowed, self._limits = AllowedHosts(allow_hosts), limits or FetchLimits()
-        self._fetcher: Fetcher | None = None
+        self._allowed = AllowedHosts(allow_hosts)
+        self._limits = {"picture": limits or FetchLimits(), "video": VIDEO_LIMITS}
+        self._fetchers: dict[str, Fetcher] = {}
 
     async def aclose(self) -> None:
-        if self._fetcher:
-            await self._fetcher.aclose()
+        for fetcher in self._fetchers.values():
+            await fetcher.aclose()
 
     async def handle(self, upload: Upload, key: bytes) -> Fingerprinted | Failed:
-        if not upload.thumbnail_url:
-            return Failed(key, upload, "it has no thumbnail, and video files are not read")
+        """Frames outrank the thumbnail: a video is judged without one, but never by it alone."""
+        run, picture, footage = self._runner.run, None, None
         try:
-            return Fingerprinted(key, upload, await self.fingerprint(upload.thumbnail_url))
+            if upload.video_url:
+                room = FOOTAGE_BYTES - len(msgspec.msgpack.encode(upload))
+                async with self._opened(upload.video_url, "video") as source:
+                    footage = await run(jobs.footage, source, self._model_file, room, pace="slow")
+            if upload.thumbnail_url:
+                async with self._opened(upload.thumbnail_url, "picture") as source:
+                    picture = await run(jobs.fingerprint, source, self._model_file)
         except MediaError as error:
-            return Failed(
-                key, upload, str(error), isinstance(error, FetchError) and error.transient
+            if not footage:
+                transient = isinstance(error, FetchError) and error.transient
+                return Failed(key, upload, str(error), transient)
+        return Fingerprinted(key, upload, picture, footage)
+
+    async def read(self, file: str | bytes) -> Media:
+        """A picture or a video, by its address, its path or its bytes."""
+        async with self._opened(file, "video") as source:
+            return await self._runner.run(
+                jobs.either, source, self._model_file, FOOTAGE_BYTES, pace="slow"
             )
 
-    async def fingerprint(self, picture: str | bytes) -> Fingerprint:
-        """Of an address, a path, or a file's bytes."""
-        if isinstance(picture, bytes):
-            return await self._run(picture)
-        if file := local_path(picture):
-            return await self._run(file)
-        if not self._fetcher:
-            from sameframe.media.fetch import Fetcher  # aiohttp is slow to import
-
-            self._fetcher = Fetcher(self._allowed, self._limits)
-        async with self._fetcher.fetch(picture) as body:
-            return await self._run(body)
-
-    async def _run(self, source: bytes | Path) -> Fingerprint:
+    @asynccontextmanager
+    async def _opened(self, file: str | bytes, kind: str) -> AsyncIterator[bytes | Path]:
         try:
-            return await self._runner.run(jobs.fingerprint, source, self._model_file)
+            if isinstance(file, bytes):
+                yield file
+            elif path := local_path(file):
+                yield path
+            else:
+                if kind not in self._fetchers:
+                    from sameframe.media.fetch import Fetcher  # aiohttp is slow to import
+
+                    self._fetchers[kind] = Fetcher(self._allowed, self._limits[kind])
+                async with self._fetchers[kind].fetch(file) as body:
+                    yield body
         except WorkerLostError as error:
             raise DecodeError(f"the decoder {error}") from None

@@ -1,13 +1,15 @@
 """The work that takes a core. Its libraries load in the process that does it, on first use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sameframe.schemas.evidence import Comparison
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
 
 if TYPE_CHECKING:
-    from sameframe.matching.layouts import Placement
+    from sameframe.matching.distances import Measured
 
 
 def fingerprint(source: bytes | Path, model_file: Path) -> Fingerprint:
@@ -16,9 +18,34 @@ def fingerprint(source: bytes | Path, model_file: Path) -> Fingerprint:
     return picture.fingerprint(source, model_file)
 
 
-def verify(
-    own: Fingerprint, others: "list[tuple[Fingerprint, Placement]]"
-) -> list[Comparison | None]:
-    from sameframe.matching import verify
+def footage(source: bytes | Path, model_file: Path, most_bytes: int) -> Footage:
+    from sameframe.fingerprint import footage
 
-    return [verify.verify(own, other, placement) for other, placement in others]
+    with _as_file(source) as file:
+        return footage.footage(file, model_file, most_bytes)
+
+
+def either(source: bytes | Path, model_file: Path, most_bytes: int) -> Media:
+    """For a file that may be a picture or a video."""
+    from sameframe.fingerprint.footage import is_footage
+
+    with _as_file(source) as file:
+        if is_footage(file):
+            return Media(footage=footage(file, model_file, most_bytes))
+        return Media(picture=fingerprint(file, model_file))
+
+
+def verify(own: Media, others: list[Media], thorough: bool = False) -> "list[Measured]":
+    from sameframe.matching.measure import measure
+
+    return [measure(own, other, thorough) for other in others]
+
+
+@contextmanager
+def _as_file(source: bytes | Path) -> Iterator[Path]:
+    if isinstance(source, Path):
+        yield source
+        return
+    with TemporaryDirectory(prefix="sameframe-") as folder:
+        (file := Path(folder) / "download").write_bytes(source)
+        yield file

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from sameframe.agents import jobs
 from sameframe.agents.workers import Runner
-from sameframe.matching.distances import candidate
+from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.shard import Shard
 from sameframe.matching.shortlists import choose
-from sameframe.matching.table import Search
-from sameframe.schemas.evidence import Comparison, ShardAnswer
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.evidence import Hit, ShardAnswer
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Entry, Fingerprinted
 from sameframe.schemas.upload import video_key
 
@@ -23,8 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class _Query(NamedTuple):
-    fingerprint: Fingerprint
-    search: Search
+    media: Media
+    shortlists: tuple[list[Hit], ...]
     chosen: list[int]
 
 
@@ -37,9 +36,9 @@ class Matcher:
         queries = {}
         for entry in entries:
             if isinstance(event := entry.event, Fingerprinted):
-                search = self.shard.search(event.fingerprint)
-                chosen = choose(search.shortlists, video_key(event.upload.video_id))
-                queries[entry.seq] = _Query(event.fingerprint, search, [*chosen])
+                shortlists = self.shard.search(event.media)
+                chosen = choose(shortlists, video_key(event.upload.video_id))
+                queries[entry.seq] = _Query(event.media, shortlists, [*chosen])
             self.shard.apply(entry)
             await asyncio.sleep(0)  # lets fetches and workers be served between searches
         pictures = await self._pictures({seq for query in queries.values() for seq in query.chosen})
@@ -47,10 +46,10 @@ class Matcher:
             *(self._answer(entry.seq, queries.get(entry.seq), pictures) for entry in entries)
         )
 
-    async def look_up(self, fingerprint: Fingerprint) -> ShardAnswer:
-        """Verifies every shortlisted picture, and adds nothing."""
-        search = self.shard.search(fingerprint)
-        query = _Query(fingerprint, search, [*search.placements])
+    async def look_up(self, media: Media) -> ShardAnswer:
+        """Verifies everything shortlisted, and adds nothing."""
+        shortlists = self.shard.search(media)
+        query = _Query(media, shortlists, [*choose(shortlists, None, every=True)])
         return await self._answer(0, query, await self._pictures(query.chosen))
 
     async def _answer(
@@ -58,16 +57,16 @@ class Matcher:
     ) -> ShardAnswer:
         if query is None:
             return ShardAnswer(seq, self.shard.number)
-        own, search, chosen = query
-        pairs = [(pictures[other].fingerprint, search.placements[other]) for other in chosen]
-        comparisons: list[Comparison | None] = [None] * len(pairs)
+        own, shortlists, chosen = query
+        others = [pictures[other].media for other in chosen]
+        measured: list[Measured] = [(None, None)] * len(others)
         try:
-            if pairs:
-                comparisons = await self._runner.run(jobs.verify, own, pairs, urgent=True)
+            if others:
+                measured = await self._runner.run(jobs.verify, own, others, pace="urgent")
         except Exception:  # one bad pair must not stop the ledger for good; unverified is visible
             log.exception("ledger entry %d could not be verified", seq)
         candidates = tuple(
-            candidate(own, other, pictures[other].upload.video_id, picture, comparison)
-            for other, (picture, _), comparison in zip(chosen, pairs, comparisons, strict=True)
+            candidate(own, other, pictures[other].upload.video_id, media, found)
+            for other, media, found in zip(chosen, others, measured, strict=True)
         )
-        return ShardAnswer(seq, self.shard.number, search.shortlists, candidates)
+        return ShardAnswer(seq, self.shard.number, shortlists, candidates)

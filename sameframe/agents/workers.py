@@ -12,16 +12,19 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, TypeVarTuple
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple
 
 from sameframe.agents.child import LENGTH, framed
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+# Urgent jobs go first. Slow ones get processes of their own, so nothing quick waits behind them.
+Pace = Literal["urgent", "usual", "slow"]
 
 MOST_WORKERS = 16  # one parent cannot feed more
 DEPTH = 12  # jobs sent ahead, so that a worker stays busy while the parent is
 JOB_S = 60  # the largest picture allowed takes a few seconds
+SLOW_JOB_S = 1800  # ten times what an hour of 1080p takes
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -31,7 +34,7 @@ class WorkerLostError(Exception):
 
 class Runner(Protocol):
     async def run(
-        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, pace: Pace = "usual"
     ) -> Result: ...
 
 
@@ -39,7 +42,7 @@ class InProcess:
     """For a picture or two, where starting a process would take longer than the work."""
 
     async def run(
-        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, pace: Pace = "usual"
     ) -> Result:
         return await asyncio.to_thread(function, *arguments)
 
@@ -52,29 +55,39 @@ class _Job:
 
 
 class Workers:
-    def __init__(self, count: int | None = None, job_s: float = JOB_S) -> None:
+    def __init__(self, count: int | None = None, job_s: float = JOB_S, depth: int = DEPTH) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._count, self._job_s = count or min(cores, MOST_WORKERS), job_s
         self._urgent, self._ordinary = deque[_Job](), deque[_Job]()
         self._arrived = asyncio.Event()
+        self._depth, self._unfinished = depth, 0
+        self._slow: Workers | None = None
         self._lanes: list[asyncio.Task[None]] = []
 
     async def run(
-        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, urgent: bool = False
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, pace: Pace = "usual"
     ) -> Result:
+        if pace == "slow":
+            self._slow = self._slow or Workers(self._count, SLOW_JOB_S, depth=1)
+            return await self._slow.run(function, *arguments)
         job = _Job((function, arguments), asyncio.get_running_loop().create_future())
-        (self._urgent if urgent else self._ordinary).append(job)
+        (self._urgent if pace == "urgent" else self._ordinary).append(job)
         self._arrived.set()
-        waiting = len(self._urgent) + len(self._ordinary)
-        if len(self._lanes) < self._count and waiting > DEPTH * len(self._lanes):
+        self._unfinished += 1
+        if len(self._lanes) < self._count and self._unfinished > self._depth * len(self._lanes):
             self._lanes.append(asyncio.create_task(self._lane()))
-        result: Result = await job.result
+        try:
+            result: Result = await job.result
+        finally:
+            self._unfinished -= 1
         return result
 
     async def aclose(self) -> None:
         for lane in self._lanes:
             lane.cancel()
         await asyncio.gather(*self._lanes, return_exceptions=True)
+        if self._slow:
+            await self._slow.aclose()
 
     async def _lane(self) -> None:
         """Keeps one process alive. Results come in order, so the oldest job is the one to blame."""
@@ -105,7 +118,7 @@ class Workers:
             while True:
                 if not sent:
                     sent.append(await self._wait())
-                while len(sent) < DEPTH and (job := self._next()):
+                while len(sent) < self._depth and (job := self._next()):
                     sent.append(job)
                 if len(sent) > written and not process.stdin.is_closing():
                     process.stdin.write(b"".join(framed(job.call) for job in [*sent][written:]))

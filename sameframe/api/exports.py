@@ -1,11 +1,10 @@
 """The public names. Everything else may change in any release."""
 
 from sameframe.api.library import AsyncLibrary
-from sameframe.api.pictures import compare_async
+from sameframe.api.pairs import compare_async
 from sameframe.api.sync import Library, compare
-from sameframe.media.limits import FetchLimits
 from sameframe.schemas.errors import InputError, LibraryError, MediaError, SameframeError
-from sameframe.schemas.evidence import Distances
+from sameframe.schemas.evidence import Distances, Segment
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Match, Verdict
@@ -13,7 +12,6 @@ from sameframe.schemas.verdict import Match, Verdict
 __all__ = [
     "AsyncLibrary",
     "Distances",
-    "FetchLimits",
     "InputError",
     "Library",
     "LibraryError",
@@ -21,6 +19,7 @@ __all__ = [
     "Match",
     "MediaError",
     "SameframeError",
+    "Segment",
     "Upload",
     "Verdict",
     "compare",

@@ -12,15 +12,13 @@ import msgspec
 
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.workers import Workers
-from sameframe.api.pictures import Picture, fingerprint_of
-from sameframe.matching.clusters import links
-from sameframe.media.limits import FetchLimits
+from sameframe.api.pairs import File, media_of, stand_in
+from sameframe.matching.links import links
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.policy import policy_for, thresholds
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload, upload_from
 from sameframe.schemas.verdict import Match, Verdict
-from sameframe.schemas.video import Facts
 from sameframe.sources.files import anchored
 from sameframe.store.folder import Folder
 
@@ -47,13 +45,12 @@ class AsyncLibrary:
         tolerance: float | str | None = None,
         model: str | os.PathLike[str] | None = None,
         allow_hosts: Iterable[str] = (),
-        limits: FetchLimits | None = None,
         create: bool = True,
     ) -> None:
         self._path, self._create = Path(data), create
         self._policy = None if tolerance is None else policy_for(tolerance)
         self._model = None if model is None else Path(model)
-        self._allow_hosts, self._limits = list(allow_hosts), limits
+        self._allow_hosts = list(allow_hosts)
         self._opened: Folder | None = None
         self._pipeline: tuple[Embedded, Fingerprinter] | None = None
         self._closers = AsyncExitStack()
@@ -74,23 +71,26 @@ class AsyncLibrary:
         await self._closers.aclose()
 
     async def ingest(
-        self, uploads: Iterable[UploadLike] | AsyncIterable[UploadLike]
+        self, uploads: Iterable[UploadLike] | AsyncIterable[UploadLike], *, live: bool = False
     ) -> AsyncGenerator[Verdict, None]:
-        """Yields a verdict for each upload, in input order, once it is safely on disk."""
+        """Yields a verdict for each upload, in input order, once it is safely on disk.
+
+        With `live`, each is judged when it is ready, so that a long video holds nothing up.
+        """
         runtime, fingerprinter = await self._start()
-        async with aclosing(runtime.ingest(_checked(uploads), fingerprinter)) as verdicts:
+        async with aclosing(runtime.ingest(_checked(uploads), fingerprinter, live)) as verdicts:
             self._streams.add(verdicts)
             async for verdict in verdicts:
                 yield verdict
 
-    async def find(self, picture: Picture, *, tolerance: float | str | None = None) -> list[Match]:
-        """The stored videos that a picture matches, best first. Nothing is added."""
+    async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
+        """The stored videos that a file matches, best first. Nothing is added."""
         videos = self._folder.videos
         policy = await videos.policy() if tolerance is None else policy_for(tolerance)
         runtime, fingerprinter = await self._start()
-        evidence = await runtime.look_up(await fingerprint_of(picture, fingerprinter))
+        evidence = await runtime.look_up(media := await media_of(file, fingerprinter))
         others = await videos.get({candidate.video_id for candidate in evidence.candidates})
-        found = links(Facts(), evidence, others, thresholds(policy))
+        found = links(stand_in(media), evidence.candidates, others, thresholds(policy))
         return [link.match for link in found if link.match.relation != "different"]
 
     async def verdict(self, video_id: str) -> Verdict | None:
@@ -139,9 +139,7 @@ class AsyncLibrary:
         if not self._pipeline:
             assert model_file
             workers = Workers()
-            fingerprinter = Fingerprinter(
-                workers, model_file, allow_hosts=self._allow_hosts, limits=self._limits
-            )
+            fingerprinter = Fingerprinter(workers, model_file, allow_hosts=self._allow_hosts)
             self._pipeline = Embedded(self._folder, workers), fingerprinter
             for part in (workers, fingerprinter, self._pipeline[0]):
                 self._closers.push_async_callback(part.aclose)

@@ -8,8 +8,7 @@ from typing import Self, TypeVar, TypeVarTuple
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from sameframe.api.library import AsyncLibrary, UploadLike
-from sameframe.api.pictures import Picture, compare_async
-from sameframe.media.limits import FetchLimits
+from sameframe.api.pairs import File, compare_async
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.verdict import Match, Verdict
@@ -19,8 +18,8 @@ Arguments = TypeVarTuple("Arguments")
 
 
 def compare(
-    original: Picture,
-    copy: Picture,
+    original: File,
+    copy: File,
     *,
     tolerance: float | str = "default",
     model: str | os.PathLike[str] | None = None,
@@ -45,7 +44,6 @@ class Library:
         tolerance: float | str | None = None,
         model: str | os.PathLike[str] | None = None,
         allow_hosts: Iterable[str] = (),
-        limits: FetchLimits | None = None,
         create: bool = True,
     ) -> None:
         self._library = AsyncLibrary(
@@ -53,7 +51,6 @@ class Library:
             tolerance=tolerance,
             model=model,
             allow_hosts=allow_hosts,
-            limits=limits,
             create=create,
         )
         self._portal: BlockingPortal | None = None
@@ -78,9 +75,9 @@ class Library:
 
         return self._call(collect, list(uploads))
 
-    def find(self, picture: Picture, *, tolerance: float | str | None = None) -> list[Match]:
-        """The stored videos that a picture matches, best first. Nothing is added."""
-        return self._call(lambda: self._library.find(picture, tolerance=tolerance))
+    def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
+        """The stored videos that a file matches, best first. Nothing is added."""
+        return self._call(lambda: self._library.find(file, tolerance=tolerance))
 
     def verdict(self, video_id: str) -> Verdict | None:
         return self._call(self._library.verdict, video_id)

@@ -30,7 +30,15 @@ def show_pair(match: Match, copy: str, as_json: bool) -> None:
     if match.area and "cropped" in match.edits:
         left, top, right, bottom = match.area
         lines["cropped to"] = f"{left:.0%} to {right:.0%} across, {top:.0%} to {bottom:.0%} down"
-    unaligned = "not measured: the pictures do not align"
+    if match.covered is not None and match.other_covered is not None:
+        lines["covered"] = f"{match.covered:.0%} of this, {match.other_covered:.0%} of the other"
+    for number, s in enumerate(match.segments, 1):
+        here, there = (
+            f"{s.start_s:.1f} to {s.end_s:.1f}",
+            f"{s.other_start_s:.1f} to {s.other_end_s:.1f}",
+        )
+        lines[f"segment {number}"] = f"{here} s is {there} s of the other"
+    unaligned = "not measured: nothing aligns"
     lines["agreement"] = unaligned if match.agreement is None else f"{match.agreement:.0%}"
     for field, distance in asdict(match.distances).items():
         name, bits = HASHES[field]

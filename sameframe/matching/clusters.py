@@ -1,24 +1,14 @@
 """From an upload's matches to its verdict: which cluster, if any, it joins."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sameframe.matching.decision import colours_clash, decide, durations_clash
-from sameframe.schemas.evidence import Comparison, Evidence
+from sameframe.matching.decision import colours_clash, durations_clash
+from sameframe.matching.links import Link
 from sameframe.schemas.policy import Thresholds
 from sameframe.schemas.verdict import Match, Status
-from sameframe.schemas.video import Facts, Video
+from sameframe.schemas.video import Video
 
-RELATIONS = ("duplicate", "related", "lookalike", "different")  # strongest first
 EQUALLY_SURE = 0.02
-
-
-class Link(NamedTuple):
-    match: Match
-    seen: Comparison | None
-    other: Video
 
 
 class Ruling(NamedTuple):
@@ -28,41 +18,28 @@ class Ruling(NamedTuple):
     reason: str
 
 
-def links(
-    facts: Facts, evidence: Evidence, videos: Mapping[str, Video], limits: Thresholds
-) -> list[Link]:
-    """The best link to each other video, strongest first."""
-    found = []
-    for candidate in evidence.candidates:
-        other = videos[candidate.video_id]
-        match = decide(candidate, facts, other.facts, limits)
-        if match.relation == "duplicate" and not (other.digest or b"").startswith(candidate.digest):
-            match = replace(match, relation="related", reason="it no longer shows that picture")
-        found.append(Link(match, candidate.comparison, other))
-    found.sort(key=_strength)
-    best: dict[str, Link] = {}
-    for link in found:
-        best.setdefault(link.match.video_id, link)
-    return list(best.values())
-
-
-def rule(own: Video, evidence: Evidence, videos: Mapping[str, Video], limits: Thresholds) -> Ruling:
-    linked = [link for link in links(own.facts, evidence, videos, limits) if link.match.verified]
+def rule(own: Video, linked: list[Link], limits: Thresholds) -> Ruling:
+    """`linked` has the verified links, strongest first."""
     matches = tuple(link.match for link in linked)
     if not linked:
-        return Ruling("unique", None, (), "No earlier upload shows this picture.")
+        shown = "footage" if own.footage else "picture"
+        return Ruling("unique", None, (), f"No earlier upload shows this {shown}.")
     originals = [
         link
         for link in linked
         if link.match.relation == "duplicate"
         and link.other.verdict.duplicate_of is None
-        and (link.other.since or 0) < (own.since or 0)
+        and _came_first(link, own)
     ]
     if not originals:
-        closest = matches[0]
+        # A visible video makes a better reference than its hidden copy.
+        lead = min(
+            linked, key=lambda link: (link.match.relation, bool(link.other.verdict.duplicate_of))
+        )
+        closest = lead.match
         if closest.relation == "related":
             doubt = closest.reason
-        elif linked[0].other.verdict.duplicate_of:
+        elif lead.other.verdict.duplicate_of:
             doubt = "that is itself a copy, and likeness does not chain"
         else:
             doubt = "that one came later"
@@ -74,10 +51,11 @@ def rule(own: Video, evidence: Evidence, videos: Mapping[str, Video], limits: Th
     return Ruling("duplicate", best.video_id, matches, f"A copy of {best.video_id}: {best.reason}.")
 
 
-def _strength(link: Link) -> tuple[float, ...]:
-    match = link.match
-    code = match.distances.code or 0
-    return RELATIONS.index(match.relation), -match.confidence, code, link.other.since or 0
+def _came_first(link: Link, own: Video) -> bool:
+    """Where footage decides, the first to have that footage is the original."""
+    if link.match.segments:
+        return (link.other.footage_since or 0) < (own.footage_since or 0)
+    return (link.other.since or 0) < (own.since or 0)
 
 
 def _cluster_doubt(
@@ -87,6 +65,8 @@ def _cluster_doubt(
     if own.copies:
         return "other uploads are already hidden behind this one"
     best, *rivals = originals
+    if best.match.segments:
+        return ""
     members = [link for link in linked if link.other.verdict.duplicate_of == best.match.video_id]
     if _is_colourless(best):
         least = best.match.confidence - EQUALLY_SURE

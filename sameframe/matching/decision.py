@@ -1,6 +1,6 @@
-"""How one upload stands to one other video: evidence and thresholds in, a match out."""
+"""How one picture stands to another: evidence and thresholds in, a match out."""
 
-from sameframe.schemas.evidence import Candidate, Comparison
+from sameframe.schemas.evidence import Candidate, Comparison, Edit
 from sameframe.schemas.policy import Thresholds
 from sameframe.schemas.verdict import Match, Relation
 from sameframe.schemas.video import Facts
@@ -14,20 +14,20 @@ RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -> Match:
     seen = candidate.comparison
     relation: Relation
-    if seen is None or not _is_linked(seen, limits):
+    if seen is None or not is_linked(seen, limits):
         code = candidate.distances.code
         alike = code is not None and code <= limits.lookalike_bits
         relation = "lookalike" if alike else "different"
-        reason = "it looks alike, but is not verified" if alike else "the pictures differ"
-    elif doubt := _picture_doubt(seen, limits) or _facts_doubt(seen, own, other, limits):
+        reason = "it looks alike, but is not verified" if alike else "nothing matches"
+    elif doubt := picture_doubt(seen, limits) or facts_doubt(seen, own, other, limits):
         relation, reason = "related", doubt
     else:
-        relation, reason = "duplicate", _likeness(seen)
+        relation, reason = "duplicate", likeness("picture", seen.identical, seen.edits)
     verified = seen if relation in ("duplicate", "related") else None
     return Match(
         video_id=candidate.video_id,
         relation=relation,
-        confidence=_confidence(verified) if verified else 0,
+        confidence=confidence(verified) if verified else 0,
         verified=verified is not None,
         identical=bool(seen and seen.identical),
         distances=candidate.distances,
@@ -54,7 +54,7 @@ def durations_clash(own: Facts, other: Facts, share: float) -> bool:
     return abs(own.duration_s - other.duration_s) > slack_s
 
 
-def _is_linked(seen: Comparison, limits: Thresholds) -> bool:
+def is_linked(seen: Comparison, limits: Thresholds) -> bool:
     needed = limits.plain_link_agreement if seen.plain else limits.link_agreement
     return seen.identical or (
         seen.agreement >= needed
@@ -63,7 +63,7 @@ def _is_linked(seen: Comparison, limits: Thresholds) -> bool:
     )
 
 
-def _picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
+def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
     outer, inner = sorted([seen.own_cover, seen.other_cover])
     doubts = {
         "the picture holds too little to tell videos apart": seen.detail < limits.detail,
@@ -87,7 +87,7 @@ def _picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
     return next((doubt for doubt, holds in doubts.items() if holds), None)
 
 
-def _facts_doubt(seen: Comparison, own: Facts, other: Facts, limits: Thresholds) -> str | None:
+def facts_doubt(seen: Comparison, own: Facts, other: Facts, limits: Thresholds) -> str | None:
     # A channel reuses its own artwork, so there the picture alone proves nothing.
     one_channel = own.channel_id is not None and own.channel_id == other.channel_id
     if durations_clash(own, other, 0 if one_channel else limits.duration):
@@ -103,14 +103,14 @@ def _facts_doubt(seen: Comparison, own: Facts, other: Facts, limits: Thresholds)
     return None
 
 
-def _likeness(seen: Comparison) -> str:
-    if seen.identical:
+def likeness(what: str, identical: bool, edits: tuple[Edit, ...]) -> str:
+    if identical:
         return "the same file, byte for byte"
-    *most, last = seen.edits or ("re-encoded",)
-    return f"the same picture, {', '.join(most)}{' and ' if most else ''}{last}"
+    *most, last = edits or ("re-encoded",)
+    return f"the same {what}, {', '.join(most)}{' and ' if most else ''}{last}"
 
 
-def _confidence(seen: Comparison) -> float:
+def confidence(seen: Comparison) -> float:
     cover = min(seen.own_cover, seen.other_cover)
     likeness = (seen.agreement + seen.clarity + seen.fidelity) / 3
     return round(likeness * (0.95 + 0.05 * cover) * (1 - (seen.swapped or 0) / 2), 3)

@@ -28,7 +28,7 @@ def read_geometry(
     own: Fingerprint, other: Fingerprint, sketches: tuple[Sketch, Sketch], matrix: Matrix
 ) -> Geometry:
     content = sketches[1].to_unit @ matrix @ sketches[0].from_unit
-    whole = _into(other.content) @ content @ inverse(_into(own.content))
+    whole = into(other.content) @ content @ inverse(into(own.content))
     own_area, own_detail = _cover(sketches[0], moved(UNIT_CORNERS, inverse(content)))
     other_area, other_detail = _cover(sketches[1], moved(UNIT_CORNERS, content))
 
@@ -49,7 +49,7 @@ def read_geometry(
         "resized": abs(math.log(wide * tall)) > 2 * math.log(SAME_SIZE),
         "stretched": abs(math.log(wide / tall)) > math.log(SAME_SIZE),
     }
-    corners = moved(UNIT_CORNERS, _into(other.content) @ content).clip(0, 1)
+    corners = moved(UNIT_CORNERS, into(other.content) @ content).clip(0, 1)
     left, top, right, bottom = (round(float(x), 2) for x in (*corners.min(0), *corners.max(0)))
     return Geometry(
         own_cover=max(own_area, own_detail),
@@ -59,7 +59,8 @@ def read_geometry(
     )
 
 
-def _into(area: Area) -> Matrix:
+def into(area: Area) -> Matrix:
+    """From the unit square to an area of it."""
     left, top, right, bottom = area
     return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from sameframe.matching.table import Search, Table
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.matching.table import Table
+from sameframe.schemas.evidence import Hit
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Entry, Fingerprinted
 from sameframe.schemas.upload import video_key
 
@@ -17,8 +18,8 @@ class Shard:
     def holds(self, video_id: str) -> bool:
         return video_key(video_id) % self.count == self.number
 
-    def search(self, fingerprint: Fingerprint) -> Search:
-        return self.tables[fingerprint.model].search(fingerprint)
+    def search(self, media: Media) -> tuple[list[Hit], ...]:
+        return self.tables[media.model].search(media)
 
     def apply(self, entry: Entry) -> None:
         if entry.seq != self.seq + 1:
@@ -27,5 +28,5 @@ class Shard:
             )
         self.seq, event = entry.seq, entry.event
         if isinstance(event, Fingerprinted) and self.holds(event.upload.video_id):
-            table = self.tables[event.fingerprint.model]
-            table.add(entry.seq, video_key(event.upload.video_id), event.fingerprint)
+            table = self.tables[event.media.model]
+            table.add(entry.seq, video_key(event.upload.video_id), event.media)

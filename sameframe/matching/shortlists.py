@@ -7,7 +7,7 @@ of shards cannot change the evidence.
 
 from collections.abc import Sequence
 from heapq import merge
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -33,6 +33,14 @@ SHORTLISTS = (
     Shortlist("dhash", radius=32, length=4, verified=1),
     Shortlist("region", radius=3, length=4, verified=1),
 )
+# For a video: those that share most of its frames, oldest first; the closest; and
+# a list for each part of it, which finds the sources of a compilation.
+FRAME_RADIUS = 68
+WHOLE_BY_AGE = Shortlist("frames", FRAME_RADIUS, length=8, verified=2, by_age=True)
+WHOLE_BY_CLOSENESS = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
+PART = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
+PART_S, MOST_PARTS = 4, 48
+RULES = (*SHORTLISTS, WHOLE_BY_AGE, WHOLE_BY_CLOSENESS, *[PART] * MOST_PARTS)
 
 
 def choose(
@@ -40,13 +48,13 @@ def choose(
 ) -> dict[int, list[Source]]:
     """The entries to verify for a video, with the sources that found each; or `every` one."""
     chosen: dict[int, list[Source]] = {}
-    for rule, hits in zip(SHORTLISTS, shortlists, strict=False):
+    for rule, hits in zip(RULES, shortlists, strict=False):
         best: dict[int, int] = {}
         for hit in hits:
             if (hit.promising or every) and hit.video != video:
                 best.setdefault(hit.video, hit.seq)
         chosen |= {seq: [] for seq in islice(best.values(), None if every else rule.verified)}
-    for rule, hits in zip(SHORTLISTS, shortlists, strict=False):
+    for rule, hits in zip(RULES, shortlists, strict=False):
         for hit in hits:
             if hit.seq in chosen and rule.source not in chosen[hit.seq]:
                 chosen[hit.seq].append(rule.source)
@@ -54,10 +62,9 @@ def choose(
 
 
 def _merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
-    each = zip(*(answer.shortlists for answer in answers), strict=True)
+    each = zip_longest(*(answer.shortlists for answer in answers), fillvalue=[])
     return [
-        list(islice(merge(*lists), rule.length))
-        for rule, lists in zip(SHORTLISTS, each, strict=False)
+        list(islice(merge(*lists), rule.length)) for rule, lists in zip(RULES, each, strict=False)
     ]
 
 
@@ -68,5 +75,5 @@ def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = Fal
     chosen = sorted(choose(shortlists, video, every).items())
     return Evidence(
         tuple(replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen),
-        capped=any(len(hits) == r.length for r, hits in zip(SHORTLISTS, shortlists, strict=False)),
+        capped=any(len(hits) == r.length for r, hits in zip(RULES, shortlists, strict=False)),
     )

@@ -1,16 +1,17 @@
-"""One shard's pictures, as one model described them."""
+"""One shard's pictures and frames, as one model described them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import faiss
 import numpy as np
 
+from sameframe.matching.frame_index import FrameIndex
 from sameframe.matching.indexes import Bytes, Found, HashIndex, RegionIndex
-from sameframe.matching.layouts import Placement, place
+from sameframe.matching.layouts import place
 from sameframe.matching.shortlists import SHORTLISTS, Shortlist
+from sameframe.matching.timeline import Track
 from sameframe.schemas.evidence import Hit
-from sameframe.schemas.fingerprint import LAYOUT_BYTES, Fingerprint
+from sameframe.schemas.fingerprint import LAYOUT_BYTES, Fingerprint, Media
 
 HASHES = ("code", "phash", "dhash")
 ROW = np.dtype([("seq", "<i8"), ("video", "<i8"), ("mark", "<i8"), ("layout", "u1", LAYOUT_BYTES)])
@@ -19,13 +20,8 @@ ROW = np.dtype([("seq", "<i8"), ("video", "<i8"), ("mark", "<i8"), ("layout", "u
 PROMISING, BITS_PER_POINT = 13, 4
 
 
-class Search(NamedTuple):
-    shortlists: tuple[list[Hit], ...]
-    placements: dict[int, Placement]  # by ledger entry
-
-
 class Table:
-    PARTS = (*HASHES, "regions", "owners", "rows")
+    PARTS = (*HASHES, "regions", "owners", "rows", "frames", "videos")
 
     def __init__(self, saved: Mapping[str, Bytes] | None = None) -> None:
         saved = saved or {}
@@ -35,18 +31,39 @@ class Table:
         self._regions = RegionIndex(holders, saved.get("regions"), bytes(saved.get("owners", b"")))
         self._rows = bytearray(saved.get("rows", np.empty(0)).data)
         self._marks = set(np.frombuffer(self._rows, ROW)["mark"].tolist())
+        self._frames = FrameIndex(saved)
 
     def arrays(self) -> dict[str, Bytes]:
         """What the constructor takes back."""
         indexes = {name: index.faiss for name, index in self._hashes.items()}
-        indexes["regions"] = self._regions.faiss
+        indexes |= {"regions": self._regions.faiss, "frames": self._frames.codes.faiss}
         return {
             "rows": np.frombuffer(self._rows, np.uint8),
+            "videos": np.frombuffer(self._frames.videos, np.uint8),
             "owners": np.frombuffer(self._regions.rows, np.uint8),
         } | {name: faiss.serialize_index_binary(index) for name, index in indexes.items()}
 
-    def add(self, seq: int, video: int, fingerprint: Fingerprint) -> None:
-        mark = video ^ int.from_bytes(fingerprint.digest[:7])
+    def add(self, seq: int, video: int, media: Media) -> None:
+        if media.picture:
+            self._add_picture(seq, video, media.picture)
+        if media.footage:
+            self._frames.add(seq, video, _mark(video, media.footage.digest), media.footage)
+
+    def search(self, media: Media) -> tuple[list[Hit], ...]:
+        """One shortlist for each of the RULES; empty ones at the end may be left off."""
+        shortlists = (
+            self._search_picture(media.picture) if media.picture else [[] for _ in SHORTLISTS]
+        )
+        if media.footage:
+            shortlists += self._frames.search(
+                Track(media.footage).fresh_codes, media.footage.duration_s
+            )
+        elif media.picture:
+            shortlists += self._frames.search(np.frombuffer(media.picture.code, np.uint8)[None], 0)
+        return tuple(shortlists)
+
+    def _add_picture(self, seq: int, video: int, fingerprint: Fingerprint) -> None:
+        mark = _mark(video, fingerprint.digest)
         if mark in self._marks:  # the same video, seen again with the same picture
             return
         self._marks.add(mark)
@@ -55,27 +72,29 @@ class Table:
         self._regions.add(fingerprint.regions, len(self._rows) // ROW.itemsize)
         self._rows += np.array([seq, video, mark], "<i8").tobytes() + fingerprint.layout
 
-    def search(self, fingerprint: Fingerprint) -> Search:
+    def _search_picture(self, fingerprint: Fingerprint) -> list[list[Hit]]:
         nearest = self._hashes["code"].nearest(fingerprint.code, *SHORTLISTS[0][1:3])
         found = [nearest, *(self._find(rule, fingerprint, nearest) for rule in SHORTLISTS[1:])]
         numbers = sorted({row for hits in found for _, row in hits})
         if not numbers:
-            return Search(tuple([] for _ in found), {})
+            return [[] for _ in found]
         rows = np.frombuffer(self._rows, ROW)[numbers]
         placements = place(fingerprint.layout, np.ascontiguousarray(rows["layout"]))
         distances = self._hashes["code"].distances(fingerprint.code, numbers).tolist()
-        promising = {
-            row: placement.score - distance / BITS_PER_POINT >= PROMISING
-            for row, placement, distance in zip(numbers, placements, distances, strict=True)
+        about = {
+            row: (seq, video, placement.score - distance / BITS_PER_POINT >= PROMISING)
+            for row, (seq, video), placement, distance in zip(
+                numbers, rows[["seq", "video"]].tolist(), placements, distances, strict=True
+            )
         }
-        seqs = rows["seq"].tolist()
-        about = dict(zip(numbers, zip(seqs, rows["video"].tolist(), strict=True), strict=True))
-        shortlists = tuple(
+
+        def hit(rule: Shortlist, rank: int, row: int) -> Hit:
+            seq, video, promising = about[row]
             # A fixed hash seldom hits by chance, so that is promise enough.
-            [Hit(rank, *about[row], promising[row] or rule.source != "code") for rank, row in hits]
-            for rule, hits in zip(SHORTLISTS, found, strict=True)
-        )
-        return Search(shortlists, dict(zip(seqs, placements, strict=True)))
+            return Hit(rank, seq, video, promising or rule.source != "code")
+
+        lists = zip(SHORTLISTS, found, strict=True)
+        return [[hit(rule, rank, row) for rank, row in hits] for rule, hits in lists]
 
     def _find(self, rule: Shortlist, fingerprint: Fingerprint, nearest: Found) -> Found:
         if rule.source == "region":
@@ -87,3 +106,8 @@ class Table:
         if len(rows) == SHORTLISTS[0].length:  # else the nearest are all that there is
             rows = index.oldest(value, rule.radius, rule.length)
         return [(0, row) for row in rows[: rule.length]]
+
+
+def _mark(video: int, digest: bytes) -> int:
+    """Stands for one file of one video."""
+    return video ^ int.from_bytes(digest[:7])

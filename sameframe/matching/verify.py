@@ -1,5 +1,7 @@
 """Verify one pair, by the cheapest means that settles it. The result depends on the pair alone."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from sameframe.fingerprint.sketch import SKETCH_PIXELS
@@ -22,22 +24,17 @@ KEYPOINT_LAYOUT = 30
 OVERLAID = 0.001
 
 
-def verify_pair(own: Fingerprint, other: Fingerprint) -> Comparison | None:
-    [placement] = place(own.layout, np.frombuffer(other.layout, np.uint8)[None])
-    return verify(own, other, placement, thorough=True)
+def aligned(own: Fingerprint, other: Fingerprint) -> Matrix | None:
+    overlap = _overlap(own, other, False)
+    return overlap.matrix if overlap else None
 
 
-def verify(
-    own: Fingerprint, other: Fingerprint, placement: Placement, thorough: bool = False
-) -> Comparison | None:
+def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) -> Comparison | None:
     """`thorough` always allows the search for keypoints, which costs more than all the rest."""
     if own.digest == other.digest:
         return _identical(own)
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
-    # Products on white all have like layouts, and few keypoints.
-    busy = min(own.plain_share, other.plain_share) < PLAIN_SHARE
-    thorough = thorough or (busy and placement.score >= KEYPOINT_LAYOUT)
-    overlap = _best_overlap(*sketches, placement, thorough)
+    overlap = _overlap(own, other, thorough)
     if overlap is None or overlap.agreement < UNRELATED:
         return None
     bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
@@ -76,6 +73,15 @@ def verify(
 
 def _is_faint(*pictures: Fingerprint) -> bool:
     return all(p.edge_density < FEW_EDGES or p.variance < FAINT_VARIANCE for p in pictures)
+
+
+@lru_cache(16)  # a video's verified pairs are asked for again
+def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
+    [placement] = place(own.layout, np.frombuffer(other.layout, np.uint8)[None])
+    # Products on white all have like layouts, and few keypoints.
+    busy = min(own.plain_share, other.plain_share) < PLAIN_SHARE
+    thorough = thorough or (busy and placement.score >= KEYPOINT_LAYOUT)
+    return _best_overlap(open_sketch(own.sketch), open_sketch(other.sketch), placement, thorough)
 
 
 def _best_overlap(

@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
 
-from sameframe.schemas.errors import DecodeError
+from sameframe.schemas.errors import DecodeError, MediaError
 
 Pixels = NDArray[Any]  # 8-bit; OpenCV's signatures do not carry the type through
 
@@ -29,21 +31,32 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes) -> Decoded:
-    """Decode once, at the smallest size that leaves about WORKING_PIXELS."""
+    if not data:
+        raise DecodeError("the file is empty")
+    with decoding():
+        return shrunk(Image.open(io.BytesIO(data), formats=FORMATS))
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turns whatever Pillow raises into an error that names the cause."""
     try:
         # Pillow warns of odd metadata, which is not our concern, and of size, which we check.
         with warnings.catch_warnings(action="ignore"):
-            return _decode(Image.open(io.BytesIO(data), formats=FORMATS))
+            yield
+    except MediaError:
+        raise
     except UnidentifiedImageError:
         known = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
-        raise DecodeError(f"the file is {f'not a {known} picture' if data else 'empty'}") from None
+        raise DecodeError(f"the file is not a {known} picture") from None
     except Image.DecompressionBombError:
         raise DecodeError(f"the picture has more than {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # decoders report damage under many exception types
         raise DecodeError(f"the picture is damaged or truncated ({error})".strip()) from None
 
 
-def _decode(image: Image.Image) -> Decoded:
+def shrunk(image: Image.Image) -> Decoded:
+    """Decode once, at the smallest size that leaves about WORKING_PIXELS."""
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError

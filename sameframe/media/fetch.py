@@ -18,7 +18,7 @@ from aiohttp import AddrInfoType
 from yarl import URL
 
 from sameframe.media.addresses import AllowedHosts, is_public
-from sameframe.media.limits import MAX_PICTURE_BYTES, TOO_LARGE, FetchLimits
+from sameframe.media.limits import FetchLimits, too_large
 from sameframe.schemas.errors import FetchError
 
 REDIRECTS = (301, 302, 303, 307, 308)
@@ -86,7 +86,7 @@ class Fetcher:
                     async with self._session(url).get(url, allow_redirects=False) as response:
                         host.unanswered = 0
                         if response.status not in REDIRECTS or "Location" not in response.headers:
-                            return await _body(response, held)
+                            return await _body(response, held, self._limits.most_bytes)
                         url = _web_address(response.headers["Location"], url)
         except TimeoutError:
             host.unanswered += 1
@@ -103,6 +103,10 @@ class Fetcher:
             raise FetchError(f"{url.host} is not a valid host") from None
         except aiohttp.ClientError:
             raise _TryAgainError(f"the answer from {url.host} was cut short or garbled") from None
+        except OSError as error:
+            raise FetchError(
+                f"cannot keep the download: {error.strerror}", transient=True
+            ) from None
         raise FetchError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
 
     def _session(self, url: URL) -> aiohttp.ClientSession:
@@ -136,26 +140,30 @@ def _web_address(address: str, base: URL | None = None) -> URL:
     raise FetchError(f"{what} is not a valid http or https URL")
 
 
-async def _body(response: aiohttp.ClientResponse, held: AsyncExitStack) -> bytes | Path:
+async def _body(
+    response: aiohttp.ClientResponse, held: AsyncExitStack, most_bytes: int
+) -> bytes | Path:
     # An error's body is never read: YouTube's 404 carries a valid placeholder picture.
     if response.status != 200:
         cause = f"{response.url.host} answered HTTP {response.status}"
         if response.status in TRANSIENT:
             raise _TryAgainError(cause, retry_after_s(response.headers.get("Retry-After", "")))
         raise FetchError(cause)
-    if (response.content_length or 0) > MAX_PICTURE_BYTES:
-        raise FetchError(TOO_LARGE)
+    if (response.content_length or 0) > most_bytes:
+        raise FetchError(too_large(most_bytes))
     body = bytearray()
     while len(body) <= IN_MEMORY_BYTES:
         if not (chunk := await response.content.readany()):
             return bytes(body)
         body += chunk
+        if len(body) > most_bytes:
+            raise FetchError(too_large(most_bytes))
     file = Path(held.enter_context(TemporaryDirectory(prefix="sameframe-"))) / "download"
     with file.open("wb") as out:
         out.write(body)
         async for chunk in response.content.iter_any():
-            if out.tell() + len(chunk) > MAX_PICTURE_BYTES:
-                raise FetchError(TOO_LARGE)
+            if out.tell() + len(chunk) > most_bytes:
+                raise FetchError(too_large(most_bytes))
             out.write(chunk)
     return file
 

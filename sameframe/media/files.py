@@ -1,20 +1,22 @@
-"""Local picture files."""
+"""Local files."""
 
 import stat
 from pathlib import Path
 
-from sameframe.media.limits import MAX_PICTURE_BYTES, TOO_LARGE
+from sameframe.media.limits import too_large
 from sameframe.schemas.errors import FetchError
 
 
-def read_file(file: Path) -> bytes:
+def checked_file(file: Path, most_bytes: int) -> Path:
+    """The file, once it is known to be regular, readable and not too large."""
     try:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
             raise FetchError(f"{file.name} is not a regular file")
-        if status.st_size > MAX_PICTURE_BYTES:
-            raise FetchError(TOO_LARGE)
-        return file.read_bytes()
+        if status.st_size > most_bytes:
+            raise FetchError(too_large(most_bytes))
+        file.open("rb").close()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise FetchError(f"cannot read {file}: {cause}") from None
+    return file

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sameframe.schemas.fingerprint import Area
 
-Source = Literal["code", "phash", "dhash", "region"]
+Source = Literal["code", "phash", "dhash", "region", "frames"]
 Edit = Literal[
     "mirrored",
     "turned",
@@ -20,6 +20,8 @@ Edit = Literal[
     "greyed",
     "graded",
     "blurred",
+    "retimed",
+    "recut",
 ]
 
 
@@ -56,15 +58,49 @@ class Comparison(Struct, frozen=True, array_like=True):
     area: Area  # where the upload lies in the other picture
 
 
+class Segment(Struct, frozen=True):
+    """Footage that two videos share: where it is in the upload, and in the other."""
+
+    start_s: float
+    end_s: float
+    other_start_s: float
+    other_end_s: float
+
+
+class Stretch(Struct, frozen=True, array_like=True):
+    """A segment, as measured. A weight is a length in seconds, with held pictures discounted."""
+
+    segment: Segment
+    own_weight: float
+    other_weight: float
+    pairs: tuple[Comparison | None, ...]  # of frames along it
+
+
+class Timeline(Struct, frozen=True, array_like=True):
+    """Two videos lined up, or a still and the video that it is in."""
+
+    identical: bool  # the files are the same, byte for byte
+    digest: bytes  # the start of the other file's digest
+    stretches: tuple[Stretch, ...]
+    own_weight: float
+    other_weight: float
+    own_s: float  # 0 for a still
+    other_s: float
+    contested_s: float  # for how long each has footage of its own in the same place
+    motion: float | None  # the share of what moves that moves alike; None if nothing does
+    code: int  # the distance between the closest verified frames
+
+
 class Candidate(Struct, frozen=True, array_like=True):
-    """An earlier picture that was proposed, and whose layout was close enough to verify."""
+    """An earlier upload that was proposed, and was promising enough to verify."""
 
     seq: int
     video_id: str
-    digest: bytes  # the start of its file's digest; a video's picture can change
+    digest: bytes  # the start of its thumbnail's digest; a video's thumbnail can change
     sources: tuple[Source, ...]
     distances: Distances
-    comparison: Comparison | None  # None when the sketches would not align
+    comparison: Comparison | None  # of the thumbnails; None when they would not align
+    timeline: Timeline | None = None
 
 
 class Hit(Struct, frozen=True, array_like=True, order=True, gc=False):

@@ -1,4 +1,4 @@
-"""What is kept of a picture."""
+"""What is kept of a picture, and of a video."""
 
 from msgspec import Struct
 
@@ -27,3 +27,32 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     variance: float  # of grey levels
     edge_density: float  # the share of pixels that lie on an edge
     plain_share: float  # the share that has the colour of the border
+
+
+class Keyframe(Struct, frozen=True, array_like=True):
+    sample: int
+    fingerprint: Fingerprint  # its fixed hashes are empty
+
+
+class Footage(Struct, frozen=True, array_like=True):
+    """What is kept of a video file. Black and flat frames have no sample."""
+
+    digest: bytes  # SHA-256 of the file
+    model: str
+    duration_s: float
+    interval_s: float  # there is one sample in each
+    times: bytes  # of the samples, as little-endian 32-bit floats
+    codes: bytes  # of the samples; a repeated frame has the code before it
+    keyframes: tuple[Keyframe, ...]
+
+
+class Media(Struct, frozen=True):
+    """An upload's thumbnail, its video, or both."""
+
+    picture: Fingerprint | None = None
+    footage: Footage | None = None
+
+    @property
+    def model(self) -> str:
+        either = self.picture or self.footage
+        return either.model if either else ""

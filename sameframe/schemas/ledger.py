@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.upload import Upload
 
@@ -12,7 +12,12 @@ from sameframe.schemas.upload import Upload
 class Fingerprinted(Struct, frozen=True, tag="fingerprinted"):
     key: bytes  # the same for every delivery of one upload
     upload: Upload
-    fingerprint: Fingerprint
+    fingerprint: Fingerprint | None  # of the thumbnail
+    footage: Footage | None = None
+
+    @property
+    def media(self) -> Media:
+        return Media(self.fingerprint, self.footage)
 
 
 class Failed(Struct, frozen=True, tag="failed"):

@@ -60,7 +60,12 @@ class Thresholds(NamedTuple):
     # Shares by which two uploads' own figures may differ.
     duration: Annotated[float, (0.01, 0.04, 0.07, 0.12, 0.12)]
     aspect_ratio: Annotated[float, (0.03, 0.1, 0.2, 0.4, 0.4)]
+    # To hide a video on its footage.
+    covered: Annotated[float, (0.97, 0.9, 0.7, 0.6, 0.6)]  # of each of the two
+    contested: Annotated[float, (0, 0.02, 0.08, 0.12, 0.12)]  # of the shorter
+    motion: Annotated[float, (0.85, 0.8, 0.7, 0.65, 0.65)]
     # To link an upload as related.
+    link_s: Annotated[float, (4, 3, 2, 1, 0)]  # of shared footage, or half of either video
     link_agreement: Annotated[float, (0.7, 0.65, 0.6, 0.5, 0.35)]
     link_cover: Annotated[float, (0.25, 0.2, 0.15, 0.1, 0.03)]
     plain_link_agreement: Annotated[float, (0.8, 0.78, 0.75, 0.7, 0.5)]

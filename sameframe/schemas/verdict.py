@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from sameframe.schemas.evidence import Distances, Edit, Source
+from sameframe.schemas.evidence import Distances, Edit, Segment, Source
 from sameframe.schemas.fingerprint import Area
 
 Status = Literal["unique", "duplicate", "related", "failed"]
@@ -24,6 +24,9 @@ class Match(Struct, frozen=True, kw_only=True):
     sources: tuple[Source, ...]
     edits: tuple[Edit, ...]  # what makes this upload from the other
     area: Area | None  # where this upload lies in the other's picture
+    segments: tuple[Segment, ...] = ()  # the footage that they share
+    covered: float | None = None  # the share of this video that is in the segments
+    other_covered: float | None = None
     reason: str
 
 

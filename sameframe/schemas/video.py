@@ -27,9 +27,11 @@ class Video(Struct, frozen=True):
     facts: Facts
     since: int | None = None  # the ledger entry of its first fingerprint
     copies: int = 0  # how many videos are hidden behind it
-    digest: bytes | None = None  # these three are of its latest picture
+    digest: bytes | None = None  # these three are of its latest thumbnail
     phash: bytes | None = None
     dhash: bytes | None = None
+    footage: bytes | None = None  # the digest of its latest video file
+    footage_since: int | None = None
 
 
 class Sighting(Struct, frozen=True):

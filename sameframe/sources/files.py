@@ -1,4 +1,4 @@
-"""Users' files as uploads: JSON Lines, standard input, pictures and folders of them."""
+"""Users' files as uploads: JSON Lines, standard input, pictures, videos, and folders of them."""
 
 import os
 import sys
@@ -17,6 +17,11 @@ PICTURE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif"),
     *(".gif", ".tif", ".tiff", ".bmp"),
 }
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".ogv"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts"),
+}
+MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 Read = Upload | InputError  # a bad line is reported, and the rest go on
 
@@ -33,8 +38,8 @@ def read_source(source: str) -> Iterator[Read]:
     path = Path(os.path.abspath(source))
     if source != STANDARD_INPUT and path.is_dir():
         yield from _folder(path)
-    elif path.suffix.lower() in PICTURE_SUFFIXES:
-        yield _picture(path)
+    elif path.suffix.lower() in MEDIA_SUFFIXES:
+        yield _media(path)
     else:
         piped = source == STANDARD_INPUT
         file = sys.stdin.fileno() if piped else path
@@ -48,7 +53,7 @@ def count_uploads(source: str) -> int | None:
     path = Path(source)
     if source == STANDARD_INPUT or not (path.is_dir() or path.is_file()):
         return None
-    if path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
         return sum(1 for _ in read_source(source))
     with path.open("rb") as file:
         return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
@@ -86,13 +91,22 @@ def _folder(folder: Path) -> Iterator[Read]:
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _folder(path)
-        elif path.suffix.lower() in PICTURE_SUFFIXES:
-            yield _picture(path)
+        elif path.suffix.lower() in MEDIA_SUFFIXES:
+            yield _media(path)
 
 
-def _picture(file: Path) -> Read:
+def _media(file: Path) -> Read:
     """Its id is its whole path, so that files of one name in two folders stay apart."""
     try:
-        return upload_from({"video_id": str(file), "thumbnail_url": str(file), "title": file.stem})
+        field = "video_url" if _moves(file) else "thumbnail_url"
+        return upload_from({"video_id": str(file), field: str(file), "title": file.stem})
     except InputError as error:
         return InputError(f"{str(file)!a}: {error}")
+
+
+def _moves(file: Path) -> bool:
+    if file.suffix.lower() not in (".gif", ".webp", ".png"):
+        return file.suffix.lower() in VIDEO_SUFFIXES
+    from sameframe.media.animation import is_animation_file  # Pillow is slow to import
+
+    return is_animation_file(file)

@@ -9,6 +9,8 @@ import msgspec
 from sameframe.schemas.ledger import Entry, Event, Failed, Fingerprinted
 from sameframe.store.database import Database, Transaction
 
+BATCH_BYTES = 16 << 20
+
 _event = msgspec.msgpack.Decoder[Event](Event)
 
 
@@ -35,10 +37,16 @@ class Ledger:
         return {key for (key,) in rows}
 
     async def after(self, seq: int, count: int) -> list[Entry]:
-        query = "SELECT seq, at, event FROM ledger WHERE seq > ? ORDER BY seq LIMIT ?"
+        """Up to `count` entries; fewer where videos make them large."""
+        query = """SELECT seq, at, event FROM ledger WHERE seq IN (
+            SELECT seq FROM (
+                SELECT seq, sum(size) OVER (ORDER BY seq) - size AS before
+                FROM (SELECT seq, length(event) size FROM ledger WHERE seq > ? ORDER BY seq LIMIT ?)
+            ) WHERE before < ?
+        ) ORDER BY seq"""
         return [
             Entry(seq, datetime.fromisoformat(at), _event.decode(event))
-            for seq, at, event in await self._database.read(query, seq, count)
+            for seq, at, event in await self._database.read(query, seq, count, BATCH_BYTES)
         ]
 
     async def pictures(self, seqs: Collection[int]) -> dict[int, Fingerprinted]:

@@ -35,6 +35,8 @@ MIGRATIONS = [
             digest BLOB,
             phash BLOB,
             dhash BLOB,
+            footage BLOB,
+            footage_since INTEGER,
             title TEXT,
             channel_id TEXT,
             language TEXT,

@@ -17,6 +17,7 @@ COMMONEST_FAILURES = 5
 
 _verdict = msgspec.json.Decoder(Verdict)
 _FACTS = Facts.__struct_fields__
+_KNOWN = Video.__struct_fields__[2:]  # all but the verdict and the facts
 _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 
@@ -59,7 +60,7 @@ class Videos:
             await transaction.set(resolved=outcomes[-1].seq, **policy)
 
     async def get(self, video_ids: Collection[str]) -> dict[str, Video]:
-        columns = f"verdict, since, copies, digest, phash, dhash, {', '.join(_FACTS)}"
+        columns = ", ".join(["verdict", *_KNOWN, *_FACTS])
         query = f"SELECT {columns} FROM {_CURRENT} WHERE video_id IN ({{}})"
         videos = map(_video, await self._database.read_among(query, [*video_ids]))
         return {video.verdict.video_id: video for video in videos}
@@ -104,10 +105,9 @@ def _row(video: Video) -> list[object]:
     verdict = video.verdict
     distance = verdict.matches[0].distances.code if verdict.duplicate_of else None
     judged = [verdict.video_id, verdict.revision, verdict.status, verdict.duplicate_of, distance]
-    pictured = [video.since, video.copies, video.digest, video.phash, video.dhash]
-    return [*judged, *pictured, *_columns(video.facts)]
+    return [*judged, *astuple(video)[2:], *_columns(video.facts)]
 
 
 def _video(row: Sequence[Any]) -> Video:
-    facts = msgspec.convert(dict(zip(_FACTS, row[6:], strict=True)), Facts)
-    return Video(_verdict.decode(row[0]), facts, *row[1:6])
+    facts = msgspec.convert(dict(zip(_FACTS, row[1 + len(_KNOWN) :], strict=True)), Facts)
+    return Video(_verdict.decode(row[0]), facts, *row[1 : 1 + len(_KNOWN)])

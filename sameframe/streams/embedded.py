@@ -11,7 +11,7 @@ from sameframe.agents.matcher import Matcher
 from sameframe.agents.workers import Runner
 from sameframe.matching.shortlists import combine
 from sameframe.schemas.evidence import Evidence
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.folder import Folder
@@ -39,11 +39,11 @@ class Embedded:
         self._judging: asyncio.Task[None] | None = None
 
     async def ingest(
-        self, uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter
+        self, uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, live: bool
     ) -> AsyncGenerator[Verdict, None]:
-        """A verdict for each upload, in input order, once it is durable."""
+        """A verdict for each upload, once it is durable."""
         self._start_judging()
-        accepted = intake(uploads, fingerprinter, self._folder.ledger)
+        accepted = intake(uploads, fingerprinter, self._folder.ledger, live)
         async with aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting:
             async for batch in waiting:
                 await self.wait_for(batch[-1][1])
@@ -59,10 +59,10 @@ class Embedded:
                 judging.result()
             await self._progress.wait()
 
-    async def look_up(self, fingerprint: Fingerprint) -> Evidence:
+    async def look_up(self, media: Media) -> Evidence:
         async with self._using_shards:
             await self._catch_up()
-            answers = [await matcher.look_up(fingerprint) for matcher in self._matchers]
+            answers = [await matcher.look_up(media) for matcher in self._matchers]
         return combine(answers, None, every=True)
 
     async def aclose(self) -> None:

@@ -1,8 +1,10 @@
-"""Uploads into the embedded ledger, in input order, fetching ahead."""
+"""Uploads into the embedded ledger, fetching ahead."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
+from functools import partial
+from typing import Any
 
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
 from sameframe.schemas.ledger import Event
@@ -15,13 +17,17 @@ BATCH = 256
 LINGER_S = 0.03  # gathers a batch, since each costs a flush to disk
 
 _Started = tuple[str, asyncio.Task[Event] | None]
+_Finished = tuple[str, Event | None]
 
 
 async def intake(
-    uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, ledger: Ledger
+    uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, ledger: Ledger, live: bool
 ) -> AsyncGenerator[tuple[str, int], None]:
-    """Yields each upload's video id, and the ledger entry by which it is durably in."""
-    running: set[asyncio.Task[Event]] = set()
+    """Yields each upload's video id, and the ledger entry by which it is durably in.
+
+    In input order; or, for a `live` source, as each is ready.
+    """
+    running: set[asyncio.Task[Any]] = set()
 
     async def started() -> AsyncGenerator[_Started, None]:
         async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
@@ -35,11 +41,40 @@ async def intake(
                         task.add_done_callback(running.discard)
                     yield upload.video_id, task
 
-    async def finished() -> AsyncGenerator[tuple[str, Event | None], None]:
+    async def in_order() -> AsyncGenerator[_Finished, None]:
         async with aclosing(batches(started(), ahead=WINDOW, most=1)) as window:
             async for [(video_id, task)] in window:
                 yield video_id, await task if task else None
 
+    async def as_ready() -> AsyncGenerator[_Finished, None]:
+        ready, room = asyncio.Queue[_Started](), asyncio.Semaphore(WINDOW)
+        owed = 0
+
+        async def start_all() -> None:
+            nonlocal owed
+            async with aclosing(started()) as each:
+                async for video_id, task in each:
+                    await room.acquire()
+                    owed += 1
+                    if task:
+                        task.add_done_callback(
+                            partial(lambda v, t: ready.put_nowait((v, t)), video_id)
+                        )
+                    else:
+                        ready.put_nowait((video_id, None))
+
+        running.add(starting := asyncio.create_task(start_all()))
+        starting.add_done_callback(lambda _: ready.put_nowait(("", None)))
+        owed += 1  # the end of the source
+        while owed:
+            video_id, task = await ready.get()
+            owed -= 1
+            room.release()
+            if video_id:
+                yield video_id, task.result() if task else None
+        starting.result()
+
+    finished = as_ready if live else in_order
     try:
         async with aclosing(
             batches(finished(), ahead=BATCH, most=BATCH, linger_s=LINGER_S)
@@ -55,9 +90,9 @@ async def intake(
         await asyncio.gather(*running, return_exceptions=True)
 
 
-def _without_repeats(batch: list[tuple[str, Event | None]]) -> list[list[tuple[str, Event | None]]]:
+def _without_repeats(batch: list[_Finished]) -> list[list[_Finished]]:
     """Splits where a video comes again, so that each upload gets the verdict that it led to."""
-    runs: list[list[tuple[str, Event | None]]] = [[]]
+    runs: list[list[_Finished]] = [[]]
     seen: set[str] = set()
     for video_id, event in batch:
         if event and video_id in seen:

@@ -1,0 +1,75 @@
+"""Compare two files, with no library."""
+
+import os
+from collections.abc import Iterable
+from contextlib import aclosing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sameframe.agents import jobs
+from sameframe.agents.fingerprinter import Fingerprinter
+from sameframe.agents.workers import InProcess
+from sameframe.fingerprint.model_file import BUILT_IN_MODEL
+from sameframe.matching.distances import candidate
+from sameframe.matching.footage_decision import clock
+from sameframe.matching.links import links
+from sameframe.schemas.errors import MediaError
+from sameframe.schemas.evidence import Segment
+from sameframe.schemas.fingerprint import Media
+from sameframe.schemas.policy import policy_for, thresholds
+from sameframe.schemas.verdict import Match, Verdict
+from sameframe.schemas.video import Facts, Video
+
+File = str | os.PathLike[str] | bytes  # an address, a path, or a file's content
+
+
+async def compare_async(
+    original: File,
+    copy: File,
+    *,
+    tolerance: float | str = "default",
+    model: str | os.PathLike[str] | None = None,
+    allow_hosts: Iterable[str] = (),
+) -> Match:
+    """How `copy` stands to `original`, and which edits make it from that."""
+    limits, runner = thresholds(policy_for(tolerance)), InProcess()
+    fingerprinter = Fingerprinter(runner, Path(model or BUILT_IN_MODEL), allow_hosts=allow_hosts)
+    async with aclosing(fingerprinter):
+        other, own = [await media_of(file, fingerprinter) for file in (original, copy)]
+    turned = bool(own.footage and not other.footage)  # a still is always looked for in the video
+    if turned:
+        own, other = other, own
+    [measured] = await runner.run(jobs.verify, own, [other], True)
+    pair = candidate(own, 0, name := _name(original), other, measured)
+    [(match, _, _)] = links(stand_in(own), [pair], {name: stand_in(other)}, limits)
+    return _turned(match) if turned and match.segments else match
+
+
+async def media_of(file: File, fingerprinter: Fingerprinter) -> Media:
+    """An error names the file."""
+    try:
+        return await fingerprinter.read(os.fspath(file))
+    except MediaError as error:
+        error.args = (f"{_name(file)}: {error}",)
+        raise
+
+
+def stand_in(media: Media) -> Video:
+    """For a file that is in no library."""
+    digests = [part.digest if part else None for part in (media.picture, media.footage)]
+    verdict = Verdict(video_id="", revision=0, status="unique", reason="")
+    return Video(verdict, Facts(), digest=digests[0], footage=digests[1])
+
+
+def _turned(match: Match) -> Match:
+    """From "this still is in that video" to "this video holds that still"."""
+    [found] = match.segments
+    segment = Segment(found.other_start_s, found.other_end_s, 0, 0)
+    reason = f"it shows that picture, at {clock(segment.start_s)}"
+    covers = {"covered": match.other_covered, "other_covered": match.covered}
+    return replace(match, segments=(segment,), reason=reason, area=None, edits=(), **covers)
+
+
+def _name(file: File) -> str:
+    return "the given bytes" if isinstance(file, bytes) else os.fspath(file)

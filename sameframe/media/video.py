@@ -1,0 +1,206 @@
+"""Sample a video file's frames, decoding as few of the others as its codec allows.
+
+A first pass reads only the packets. It gives the true length, whatever the container claims, and
+the exact frames to take. The second pass decodes those, and the frames that they depend on.
+"""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from sameframe.media.decode import Decoded
+from sameframe.media.frames import Projector
+from sameframe.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_VIDEO_S, TOO_LONG
+from sameframe.media.sampling import Reel, interval_s, sample_times
+from sameframe.schemas.errors import DecodeError
+
+# Containers that hold all their own data. Playlists, concat scripts and picture patterns name
+# other files, so they are not on the list; MP4's references stay off, as they are by default.
+# The sound formats are here only so that they are refused for what they are.
+OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg,mp3,wav,flac,aac",
+    "protocol_whitelist": "file",
+}
+SNAP_FROM_S = 2  # with samples this far apart, a nearby key frame serves, and costs one decode
+MISSING_S, MISSING_SHARE = 0.5, 0.03  # of the declared length, before a file counts as cut short
+MOST_LOST = 0.1  # of the samples, to damage
+
+
+class _Packets(NamedTuple):
+    """In decoding order. Times are in seconds, as the file counts them."""
+
+    times: NDArray[np.float64]  # NaN for a frame that an edit list leaves out
+    keys: NDArray[np.intp]  # the numbers of the key frames
+    end: float
+    timed: bool  # they say when they are shown, so they can be picked before they are decoded
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    try:
+        container = av.open(f"file:{file}", container_options=OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError:
+        known = "MP4, MOV, Matroska, WebM, AVI, FLV, MPEG, WMV or Ogg"
+        raise DecodeError(
+            f"the file is truncated, or is not a picture or an {known} video"
+        ) from None
+    with container:
+        moving = [
+            s for s in container.streams.video if Disposition.attached_pic not in s.disposition
+        ]
+        if not moving:
+            raise DecodeError(
+                "the file has no video stream" + ", only audio" * bool(container.streams.audio)
+            )
+        stream = max(moving, key=lambda s: (Disposition.default in s.disposition, -s.index))
+        if not stream.codec_context:
+            raise DecodeError("the video's codec is not supported")
+        if stream.width * stream.height > MAX_FRAME_PIXELS:
+            raise DecodeError(f"a frame has more than {MAX_FRAME_PIXELS:,} pixels")
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise DecodeError(f"the video is damaged or truncated ({error.strerror})") from None
+
+
+def read_video(file: Path) -> Reel:
+    packets = _scan(file)
+    start = float(np.nanmin(packets.times))
+    return Reel(packets.end - start, _frames(file, packets, start))
+
+
+def _scan(file: Path) -> _Packets:
+    times, keys, timed = array("d"), array("q"), True
+    with _opened(file) as (container, stream):
+        tick = float(stream.time_base or 0)
+        usual = 1 / float(stream.guessed_rate or 25)
+        start, end, time = np.inf, -np.inf, -usual
+        for packet in container.demux(stream):
+            if not packet.size:
+                continue
+            timed &= packet.pts is not None
+            stamp = packet.dts if packet.pts is None else packet.pts
+            time = time + usual if stamp is None else stamp * tick
+            if packet.is_keyframe:
+                keys.append(len(times))
+            times.append(np.nan if packet.is_discard else time)
+            if not packet.is_discard:
+                start, end = (
+                    min(start, time),
+                    max(end, time + ((packet.duration or 0) * tick or usual)),
+                )
+            if end - start > MAX_VIDEO_S or len(times) > MAX_FRAMES:
+                raise DecodeError(TOO_LONG)
+        if end <= start:
+            raise DecodeError("the video has no frames, or is truncated")
+        declared = _declared_s(stream)
+        if (
+            declared - (end - start) > max(MISSING_S, MISSING_SHARE * declared)
+            and len(times) != stream.frames
+        ):
+            raise DecodeError(
+                f"the video is truncated: {end - start:.1f} s of {declared:.1f} s are there"
+            )
+    return _Packets(np.asarray(times), np.asarray(keys, np.intp), end, timed)
+
+
+def _declared_s(stream: VideoStream) -> float:
+    """The picture's own length, if the file states it. The container's may be the sound's."""
+    tick = float(stream.time_base or 0)
+    if stream.frames and stream.duration:
+        return stream.duration * tick
+    try:  # Matroska gives the end, as a tag
+        hours, minutes, seconds = map(float, stream.metadata.get("DURATION", "").split(":"))
+    except ValueError:
+        return 0
+    return hours * 3600 + minutes * 60 + seconds - (stream.start_time or 0) * tick
+
+
+def _pick(packets: _Packets, start: float) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Each sample's time, and the packet that is on screen then."""
+    times = sample_times(packets.end - start) + start
+    order = np.argsort(packets.times)  # NaN sorts last
+    picked = order[np.searchsorted(packets.times[order], times + 1e-6) - 1]
+    interval = interval_s(packets.end - start)
+    keys = packets.keys[np.isfinite(packets.times[packets.keys])]
+    if interval >= SNAP_FROM_S and len(keys):
+        keys = keys[np.argsort(packets.times[keys])]
+        before = keys[(np.searchsorted(packets.times[keys], times + 1e-6) - 1).clip(0)]
+        # Only within the sample's own interval, so that no two samples merge.
+        near = (packets.times[before] - start) // interval == (times - start) // interval
+        picked, times = np.where(near, before, picked), np.where(near, packets.times[before], times)
+    return times - start, picked
+
+
+def _needed(packets: _Packets, picked: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """The packets from each picked one's key frame up to it."""
+    if not (packets.timed and len(packets.keys)):
+        return np.ones(len(packets.times), bool)
+    needed = np.zeros(len(packets.times), bool)
+    for number in np.unique(picked).tolist():
+        group = int(np.searchsorted(packets.keys, number, "right")) - 1
+        # A frame shown before its key frame leans on the group before, too.
+        group -= bool(group >= 0 and packets.times[number] < packets.times[packets.keys[group]])
+        needed[packets.keys[group] if group >= 0 else 0 : number + 1] = True
+    return needed
+
+
+def _frames(file: Path, packets: _Packets, start: float) -> Iterator[tuple[float, Decoded]]:
+    times, picked = _pick(packets, start)
+    due = packets.times[picked] - 1e-6
+    taken, shown = 0, None
+    with _opened(file) as (container, stream):
+        projector = Projector(stream.sample_aspect_ratio)
+        lost = 0
+        for time, frame in _decoded(container, stream, packets, picked):
+            shown = None
+            while taken < len(due) and due[taken] <= time:
+                if packets.timed and time - due[taken] > interval_s(packets.end - start):
+                    lost += 1
+                else:
+                    shown = shown or projector.show(frame)
+                    yield float(times[taken]), shown
+                taken += 1
+    if lost + len(due) - taken > MOST_LOST * len(due) + (len(due) > 2):
+        raise DecodeError("the video is damaged or truncated: too many frames do not decode")
+
+
+def _decoded(
+    container: InputContainer, stream: VideoStream, packets: _Packets, picked: NDArray[np.intp]
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    codec, needed, wanted = stream.codec_context, _needed(packets, picked), set(picked.tolist())
+    codec.thread_count = 1  # there is a process for each core already
+    codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    # Where packets do not say when they are shown, frames come out in order of these times.
+    in_order = iter(np.sort(packets.times))
+    whole = (packet for packet in container.demux(stream) if packet.size)
+
+    def decode(packet: "av.Packet[VideoStream] | None") -> Iterator[tuple[float, av.VideoFrame]]:
+        try:
+            frames = codec.decode(packet)
+        except av.InvalidDataError:  # a player would go on, and so do we
+            return
+        for frame in frames:
+            known = packets.timed and frame.pts is not None
+            yield float(frame.pts * stream.time_base) if known else next(in_order, np.inf), frame  # type: ignore[operator]
+
+    running = False
+    for number, packet in zip(range(len(needed)), whole, strict=False):
+        if needed[number]:
+            spare = packets.timed and number not in wanted
+            codec.skip_frame = "NONREF" if spare else "DEFAULT"
+            yield from decode(packet)
+        elif running:  # get out what the decoder holds back, before the gap
+            yield from decode(None)
+            codec.flush_buffers()
+        running = bool(needed[number])
+    yield from decode(None)
