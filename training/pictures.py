@@ -54,7 +54,7 @@ def compose(dice: Random, pictures: Sequence[Picture], stickers: Stickers) -> Pi
     elif kind < 0.55:
         canvas = _mosaic(dice, pictures)
     else:
-        canvas = _piece(dice, pictures, SIDE, SIDE)
+        canvas = piece(dice, pictures, SIDE, SIDE)
     for _ in range(dice.randint(1, 3) if kind >= 0.55 else dice.randint(0, 1)):
         _cut_out(dice, canvas, pictures)
     for _ in range(dice.choice([0, 0, 1, 2])):
@@ -63,7 +63,8 @@ def compose(dice: Random, pictures: Sequence[Picture], stickers: Stickers) -> Pi
     return canvas
 
 
-def _piece(dice: Random, pictures: Sequence[Picture], width: int, height: int) -> Pixels:
+def piece(dice: Random, pictures: Sequence[Picture], width: int, height: int) -> Pixels:
+    """A random crop of a random picture."""
     across, down = (round(SIDE * dice.uniform(0.4, 0.9)) for _ in range(2))
     left, top = dice.randint(0, SIDE - across), dice.randint(0, SIDE - down)
     piece = dice.choice(pictures).pixels[top : top + down, left : left + across]
@@ -79,7 +80,7 @@ def _mosaic(dice: Random, pictures: Sequence[Picture]) -> Pixels:
         return np.diff([0, *cuts, SIDE]).tolist()  # type: ignore[no-any-return]
 
     columns = [
-        np.vstack([_piece(dice, pictures, width, down) for down in lengths(dice.randint(1, 2))])
+        np.vstack([piece(dice, pictures, width, down) for down in lengths(dice.randint(1, 2))])
         for width in lengths(dice.randint(2, 3))
     ]
     return np.hstack(columns)
@@ -91,7 +92,7 @@ def _cut_out(dice: Random, canvas: Pixels, pictures: Sequence[Picture]) -> None:
     outline = cv2.resize(np.pad(bumps + 0.4, 1), (width, height), interpolation=cv2.INTER_CUBIC)
     left, top = dice.randint(0, SIDE - width), dice.randint(0, SIDE - height)
     under = canvas[top : top + height, left : left + width]
-    cv2.copyTo(_piece(dice, pictures, width, height), (outline > 0.4).astype(np.uint8), under)
+    cv2.copyTo(piece(dice, pictures, width, height), (outline > 0.4).astype(np.uint8), under)
 
 
 def _shapes(dice: Random) -> Pixels:

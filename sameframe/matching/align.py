@@ -88,7 +88,9 @@ def _is_plausible(matrix: Matrix, own: Sketch) -> bool:
 
 def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:
     """The dear way, for what no placement describes: any angle, or a small inset."""
-    (starts, described), (ends, theirs) = _keypoints(own, mirrored), _keypoints(other, False)
+    (starts, described), (ends, theirs) = _keypoints(own), _keypoints(other)
+    if mirrored:  # a mirror reverses a descriptor's rows of cells, and its bins of direction
+        described = described.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)].reshape(-1, 128)
     if min(len(starts), len(ends)) < FEWEST_POINTS:
         return None
     pairs = cv2.BFMatcher().knnMatch(described, theirs, 2)
@@ -99,10 +101,9 @@ def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:
 
 
 @lru_cache(64)
-def _keypoints(sketch: Sketch, mirrored: bool) -> tuple[Floats, Floats]:
-    grey = cv2.flip(sketch.grey, 1) if mirrored else sketch.grey
-    found, described = cv2.SIFT.create(200, contrastThreshold=0.02).detectAndCompute(grey, None)
+def _keypoints(sketch: Sketch) -> tuple[Floats, Floats]:
+    found, described = cv2.SIFT.create(200, contrastThreshold=0.02).detectAndCompute(
+        sketch.grey, None
+    )
     points = np.array([point.pt for point in found], np.float32).reshape(-1, 2)
-    if mirrored:
-        points[:, 0] = sketch.width - 1 - points[:, 0]
-    return points, np.asarray(described, np.float32)
+    return points, np.asarray(described if found else [], np.float32).reshape(-1, 128)

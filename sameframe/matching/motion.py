@@ -14,12 +14,13 @@ from sameframe.schemas.fingerprint import Fingerprint
 
 MOVED_LEVELS = 10  # a change of grey that re-encoding does not make
 MOVED_SHARE = 0.002  # of the picture; a speaker's lips are about this
+NEW_SCENE = 0.6
 ALIKE = 0.35  # of one video's change, which the other must show in the same direction
 
 
 def shared_motion(pairs: Sequence[tuple[Fingerprint, Fingerprint]]) -> float | None:
     """The share of what moves between verified moments that moves alike; None if nothing moves."""
-    scores = []
+    scores: list[float] = []
     for first, second in pairwise(pairs):
         matrix = aligned(first[0], first[1])
         if matrix is None:
@@ -33,6 +34,9 @@ def shared_motion(pairs: Sequence[tuple[Fingerprint, Fingerprint]]) -> float | N
             cv2.blur(cv2.subtract(frames[0], frames[1], dtype=cv2.CV_32F), (3, 3))[inside]
             for frames in (ours, theirs)
         )
+        if min(np.mean(np.abs(change) > MOVED_LEVELS) for change in (a, b)) > NEW_SCENE:
+            scores.append(1.0)  # no fixed camera: both pairs agree, and all between them changed
+            continue
         # Subtitles move in one of the two alone, so the better direction counts.
         shares = [
             float(np.mean(y[moving] / x[moving] > ALIKE))

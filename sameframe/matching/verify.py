@@ -98,8 +98,10 @@ def _best_overlap(
         if as_placed.fidelity >= EXACT and as_placed.agreement >= ALIGNED:
             return as_placed
     found += filter(None, [refined(rough)])
-    if thorough and all(overlap.agreement < ALIGNED for overlap in found):
-        found += filter(None, [refined(by_keypoints(own, other, mirrored=placement.way >= 4))])
+    guess = placement.way >= 4
+    for mirrored in (guess, not guess) if thorough else ():
+        if all(overlap.agreement < ALIGNED for overlap in found):
+            found += filter(None, [refined(by_keypoints(own, other, mirrored))])
     return max(found, key=lambda overlap: overlap.agreement + overlap.fidelity, default=None)
 
 

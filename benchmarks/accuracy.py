@@ -1,0 +1,54 @@
+"""Score verdicts against a labelled stream, by edit, and say what each candidate source found."""
+
+import argparse
+import json
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, get_args
+
+from sameframe.schemas.evidence import Source
+
+
+def lines(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text().splitlines()]
+
+
+def report(stream: Path, verdict_file: Path) -> None:
+    verdicts = {verdict["video_id"]: verdict for verdict in lines(verdict_file)}
+    truths = lines(stream / "truth.jsonl")
+    family = {truth["video_id"]: truth["family"] for truth in truths}
+    tallies, sources = defaultdict[str, Counter[str]](Counter), Counter[tuple[str, bool]]()
+    wrong = 0
+    for truth in truths:
+        verdict = verdicts[truth["video_id"]]
+        right = family.get(verdict["duplicate_of"]) == truth["family"]
+        wrong += verdict["status"] == "duplicate" and not right
+        if truth["expect"] != "duplicate":
+            continue
+        matches = verdict.get("matches", [])
+        surfaced = right or any(family.get(m["video_id"]) == truth["family"] for m in matches)
+        for case in (truth["case"], "all"):
+            tallies[case].update(copies=1, hidden=right, surfaced=surfaced)
+        if right and matches:
+            found_by = matches[0]["sources"]
+            sources.update((source, len(found_by) == 1) for source in found_by)
+
+    print(f"{'edit':<16}{'copies':>8}{'hidden':>9}{'surfaced':>10}")
+    for case, tally in sorted(tallies.items(), key=lambda item: (item[0] == "all", item[0])):
+        hidden, surfaced = (tally[kind] / tally["copies"] for kind in ("hidden", "surfaced"))
+        print(f"{case:<16}{tally['copies']:>8}{hidden:>9.1%}{surfaced:>10.1%}")
+    copies = tallies["all"]["copies"]
+    print(f"\nwrongly hidden: {wrong}, beside {len(truths) - copies:,} distinct uploads")
+    for source in get_args(Source):
+        if found := sources[source, True] + sources[source, False]:
+            print(
+                f"{source} found {found / copies:.1%}, and {sources[source, True] / copies:.1%} alone"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("stream", type=Path, help="a folder with truth.jsonl")
+    parser.add_argument("verdicts", type=Path, help="what `sameframe ingest --json` printed")
+    args = parser.parse_args()
+    report(args.stream, args.verdicts)

@@ -1,0 +1,84 @@
+"""Fill a library with real fingerprints of composed pictures, to match other uploads among.
+
+They are entered as unique without being searched, which is all that makes this quicker than ingest.
+"""
+
+import argparse
+import asyncio
+from contextlib import aclosing
+from functools import cache
+from pathlib import Path
+from random import Random
+
+import cv2
+
+from sameframe.agents.resolver import Resolver
+from sameframe.agents.workers import Workers
+from sameframe.fingerprint.picture import fingerprint
+from sameframe.schemas.evidence import ShardAnswer
+from sameframe.schemas.fingerprint import Media
+from sameframe.schemas.ledger import Fingerprinted
+from sameframe.schemas.upload import Upload
+from sameframe.store.folder import Folder
+from sameframe.streams.embedded import Embedded
+from training.pictures import Picture, compose, piece, read_folder
+from training.stickers import Stickers, make_stickers
+
+BATCH = 500
+CROPS = 0.1  # the rest are mosaics, collages, drawn scenes and slides
+SHAPES = [(240, 135)] * 4 + [(216, 162), (162, 216)]
+
+
+@cache
+def materials(folder: Path) -> tuple[list[Picture], Stickers]:
+    return list(read_folder(folder)), make_stickers(Random(0), 1000)
+
+
+def batch(folder: Path, model_file: Path, first: int) -> list[Fingerprinted]:
+    pictures, stickers = materials(folder)
+    events = []
+    for number in range(first, first + BATCH):
+        dice = Random(number)
+        shape = dice.choice(SHAPES)
+        if dice.random() < CROPS:
+            pixels = piece(dice, pictures, *shape)
+        else:
+            pixels = cv2.resize(compose(dice, pictures, stickers), shape)
+        data = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+        upload = Upload(video_id=f"distractor-{number}", thumbnail_url="composed")
+        events.append(Fingerprinted(b"%d" % number, upload, fingerprint(data, model_file)))
+    return events
+
+
+async def fill(data: Path, pictures: Path, count: int) -> None:
+    from benchmarks.distractors import batch  # under the name that a worker can import
+
+    folder = await Folder.open(data, create=True)
+    async with aclosing(folder.database), aclosing(Workers(job_s=600, depth=2)) as workers:
+        resolved = await folder.videos.resolved()
+        starts = range(resolved - 1, count, BATCH)
+        for ahead in (starts[n : n + 40] for n in range(0, len(starts), 40)):
+            jobs = [workers.run(batch, pictures, folder.model_file, first) for first in ahead]
+            for job in [*map(asyncio.ensure_future, jobs)]:
+                await folder.ledger.append(await job)
+                entries = await folder.ledger.after(resolved, BATCH)
+                nothing = [[ShardAnswer(entry.seq, 0)] for entry in entries]
+                await folder.videos.record(await Resolver(folder.videos).handle(entries, nothing))
+                resolved = entries[-1].seq
+            print(f"{resolved - 1:,}", flush=True)
+        with folder.owner:  # the owner leaves a snapshot
+            async with aclosing(Embedded(folder, workers)) as runtime:
+                await runtime.look_up(Media())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.distractors", description=__doc__)
+    parser.add_argument("data", type=Path, help="the library to fill; an interrupted run resumes")
+    parser.add_argument("pictures", type=Path, help="a folder to compose from")
+    parser.add_argument("--count", type=int, default=500_000)
+    args = parser.parse_args()
+    asyncio.run(fill(args.data, args.pictures.absolute(), args.count))
+
+
+if __name__ == "__main__":
+    main()
