@@ -13,7 +13,8 @@ ESCAPED = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
 def plain(text: object) -> str:
-    return str(text).translate(ESCAPED).encode(errors="backslashreplace").decode()
+    encoding = sys.stdout.encoding
+    return str(text).translate(ESCAPED).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def badge(word: str) -> str:

@@ -17,10 +17,11 @@ Times = NDArray[np.float64]
 
 ANCHOR_BITS = 76
 EVEN_BITS = 92  # a sample this far from its place on a line counts neither for it nor against it
-RIVAL_BITS = 14  # a closer sample elsewhere counts against the line, beyond this margin
+RIVAL_BITS = 5  # a closer sample elsewhere counts against the line, beyond this margin
 OUTSIDE = -60.0  # the gain of a sample that falls off the other video, or on a part that is taken
 SLOWEST, FASTEST = 0.64, 1.56  # 0.75x to 1.5x, whichever of the two arrives first
-STEADY_BONUS = 1.03  # for an unchanged speed, which noise would otherwise beat in a still scene
+STEADY_BONUS = 1.05  # for an unchanged speed, which noise would otherwise beat in a still scene
+SHALLOW_COST = 0.8
 MOST_ANCHORS = 28
 MOST_SEGMENTS = 32
 LEAST_GAIN = 70  # two or three close samples
@@ -80,7 +81,9 @@ def _lines(thin: Track, dense: Track) -> list[Line]:
         gains = _gains(thin, dense, distances, closest, speeds, offsets)
         totals = np.pad(gains.cumsum(1), ((0, 0), (1, 0)))
         runs = totals - np.minimum.accumulate(totals, 1)
-        best = int((runs.max(1) * np.where(speeds == 1, STEADY_BONUS, 1)).argmax())
+        # In a still scene every line gains alike, and a shallow one must not win by its length.
+        favour = np.where(speeds == 1, STEADY_BONUS, np.minimum(speeds, 1) ** SHALLOW_COST)
+        best = int((runs.max(1) * favour).argmax())
         end = int(runs[best].argmax())
         tiny = (
             min(len(thin.times), len(dense.times)) < 3
