@@ -10,11 +10,16 @@ from typer import Argument, Exit, Option, Typer
 
 from sameframe.cli.options import (
     DEFAULT_DATA,
+    DEFAULT_PREFIX,
     AllowHosts,
+    Broker,
     Data,
     Json,
+    KafkaSettings,
     Model,
+    NeededBroker,
     NewTolerance,
+    Prefix,
     Tolerance,
 )
 from sameframe.schemas.errors import SameframeError
@@ -73,16 +78,27 @@ def ingest(
     tolerance: NewTolerance = None,
     allow_host: AllowHosts = None,
     model: Model = None,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """Judge uploads, and keep them in the library.
 
     Example: sameframe ingest uploads.jsonl --json
     """
-    from sameframe.api.library import AsyncLibrary
-    from sameframe.cli.ingest import run_ingest
+    from sameframe.cli.ingest import Judge, run_ingest
 
-    library = AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
+    library: Judge
+    if broker is not None:
+        from sameframe.cli import kafka
+
+        settings = kafka.connection(broker, prefix, kafka_settings)
+        library = kafka.publisher(settings, tolerance, model, allow_host or ())
+    else:
+        from sameframe.api.library import AsyncLibrary
+
+        library = AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
     if _run(run_ingest(library, sources, json)):
         raise Exit(1)
 
@@ -130,28 +146,122 @@ def find(
 def verdicts(
     data: Data = DEFAULT_DATA,
     follow: Annotated[bool, Option("--follow", help="Go on printing new verdicts.")] = False,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """Print every video's current verdict.
 
     Example: sameframe verdicts --follow --json
     """
+    if broker is not None:
+        from sameframe.cli import kafka
+
+        settings = kafka.connection(broker, prefix, kafka_settings)
+        return _run(kafka.show_verdicts(settings, follow, json))
     from sameframe.api.library import AsyncLibrary
     from sameframe.cli.reports import show_verdicts
 
-    _run(show_verdicts(AsyncLibrary(data, create=False), follow, json))
+    return _run(show_verdicts(AsyncLibrary(data, create=False), follow, json))
 
 
 @app.command()
-def status(data: Data = DEFAULT_DATA, json: Json = False) -> None:
-    """Count the library's videos, and say why any failed.
+def status(
+    data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
+    json: Json = False,
+) -> None:
+    """Count the library's videos; with --broker, show each stage's lag.
 
     Example: sameframe status
     """
+    if broker is not None:
+        from sameframe.cli import kafka
+
+        return _run(kafka.show_status(kafka.connection(broker, prefix, kafka_settings), json))
     from sameframe.api.library import AsyncLibrary
     from sameframe.cli.reports import show_status
 
-    _run(show_status(AsyncLibrary(data, create=False), json))
+    return _run(show_status(AsyncLibrary(data, create=False), json))
+
+
+@app.command()
+def worker(
+    broker: NeededBroker,
+    roles: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[ROLE]...", help="fingerprinter, matcher, resolver, writer. Default: all."
+        ),
+    ] = None,
+    data: Data = DEFAULT_DATA,
+    shards: Annotated[
+        int | None, Option(metavar="S", min=1, help="For a new library; 1 unless given.")
+    ] = None,
+    partitions: Annotated[
+        int | None, Option(metavar="N", min=1, help="The upload topic gets at least this many.")
+    ] = None,
+    media_root: Annotated[
+        Path | None, Option(metavar="DIR", help="Uploads may name local files under this folder.")
+    ] = None,
+    allow_host: AllowHosts = None,
+    retry_after: Annotated[
+        list[float] | None,
+        Option(
+            metavar="SECONDS",
+            min=0,
+            max=7 * 86_400,
+            help="The wait before each retry of a fetch. Repeatable.",
+        ),
+    ] = None,
+    monitor: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Serve /health and /metrics here.")
+    ] = None,
+    tolerance: NewTolerance = None,
+    model: Model = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
+) -> None:
+    """Judge the uploads on a Kafka topic, with any other workers.
+
+    Example: sameframe worker --broker localhost:9092 --shards 4
+    """
+    from sameframe.cli import kafka
+    from sameframe.schemas.policy import policy_for
+    from sameframe.streams.kafka.worker import RETRY_AFTER_S, ROLES, WorkerOptions
+
+    options = WorkerOptions(
+        data=data,
+        roles=roles or ROLES,
+        shards=shards,
+        partitions=partitions,
+        policy=None if tolerance is None else policy_for(tolerance),
+        model=model,
+        media_root=media_root,
+        allow_hosts=allow_host or (),
+        retry_after_s=retry_after or RETRY_AFTER_S,
+        monitor=monitor,
+    )
+    kafka.work(kafka.connection(broker, prefix, kafka_settings), options)
+
+
+@app.command()
+def reshard(
+    shards: Annotated[int, Argument(metavar="S", min=1, help="The new number of shards.")],
+    broker: NeededBroker,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
+) -> None:
+    """Change the number of shards on Kafka, while the workers are stopped.
+
+    Example: sameframe reshard 8 --broker localhost:9092
+    """
+    from sameframe.cli import kafka
+
+    _run(kafka.change_shards(kafka.connection(broker, prefix, kafka_settings), shards))
 
 
 def _run(work: Coroutine[None, None, Result]) -> Result:

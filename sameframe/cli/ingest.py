@@ -5,21 +5,30 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
+from typing import Any, Protocol
 
 from typer import echo
 
-from sameframe.api.library import AsyncLibrary
 from sameframe.cli.output import complain, print_verdict
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
 from sameframe.sources.files import Read, check_source, count_uploads, read_source
 
 READ_AHEAD = 256
 
 
-async def run_ingest(library: AsyncLibrary, sources: Sequence[str], as_json: bool) -> int:
+class Judge(Protocol):
+    """A library in a folder, or on Kafka."""
+
+    async def __aenter__(self) -> object: ...
+    async def __aexit__(self, *failure: Any) -> None: ...
+    def ingest(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]: ...
+
+
+async def run_ingest(library: Judge, sources: Sequence[str], as_json: bool) -> int:
     """Returns how many lines were rejected."""
     for source in sources:
         check_source(source)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 DEFAULT_DATA = Path("sameframe-data")
+DEFAULT_PREFIX = "sameframe"
 DIAL = "0 to 50, or exact, default, search or licence"
 
 Data = Annotated[
@@ -22,4 +23,25 @@ Model = Annotated[
 Tolerance = Annotated[str | None, Option("--tolerance", metavar="N", help=f"{DIAL}.")]
 NewTolerance = Annotated[
     str | None, Option("--tolerance", metavar="N", help=f"For a new library: {DIAL}.")
+]
+
+Broker = Annotated[
+    str | None,
+    Option("--broker", metavar="ADDRESS", help="Use the library on Kafka, at HOST:PORT."),
+]
+NeededBroker = Annotated[
+    str, Option("--broker", metavar="ADDRESS", help="HOST:PORT, with commas between several.")
+]
+Prefix = Annotated[
+    str,
+    Option("--prefix", envvar="SAMEFRAME_PREFIX", metavar="NAME", help="Of the library's topics."),
+]
+KafkaSettings = Annotated[
+    Path | None,
+    Option(
+        "--kafka-settings",
+        envvar="SAMEFRAME_KAFKA_SETTINGS",
+        metavar="FILE",
+        help="TLS and SASL, as NAME=VALUE lines.",
+    ),
 ]

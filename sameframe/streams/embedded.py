@@ -10,6 +10,7 @@ from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.matcher import Matcher
 from sameframe.agents.workers import Runner
 from sameframe.matching.shortlists import combine
+from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.upload import Upload
@@ -42,6 +43,8 @@ class Embedded:
         self, uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, live: bool
     ) -> AsyncGenerator[Verdict, None]:
         """A verdict for each upload, once it is durable."""
+        if await self._folder.database.setting("writer"):
+            raise LibraryError(f"{self._folder.path} is a copy of a library on Kafka; use --broker")
         self._start_judging()
         accepted = intake(uploads, fingerprinter, self._folder.ledger, live)
         async with aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting:

@@ -6,6 +6,13 @@
 
 The agents know no transport. Left of the ledger, uploads are independent and any process may work
 on them (`intake.py`). Right of it, one process takes entries in order (`embedded.py`).
+
+On Kafka (`kafka/worker.py`) each arrow is a topic and each agent a consumer group:
+
+    uploads ─▶ fingerprinting ─▶ ledger ─▶ matching x S ─▶ answers ─▶ resolving ─▶ verdicts
+                 ▲       ▼          │                                   ▲    ▼
+                 retries            ├───────────────────────────────────┘  outcomes
+                                    └───────────────────────────────────▶ writing ─▶ SQLite
 """
 
 import asyncio

@@ -1,0 +1,125 @@
+"""The commands that talk to a broker."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from typer import echo
+
+from sameframe.cli.output import complain, print_json, print_verdict
+from sameframe.schemas.errors import SameframeError
+from sameframe.schemas.policy import policy_for
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.client import Publisher, read_verdicts, reshard
+from sameframe.streams.kafka.lag import cluster_status
+from sameframe.streams.kafka.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from sameframe.streams.kafka.worker import WorkerOptions
+
+REPEAT_S = 30
+LEAVE_S = 8  # after draining; Faust's threads can wait for ever for a broker that is down
+
+
+def connection(address: str, prefix: str, file: Path | None) -> Settings:
+    # aiokafka logs every retry. What it cannot get past, it raises.
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+    return load_settings(address, prefix, file)
+
+
+def publisher(
+    settings: Settings, tolerance: str | None, model: Path | None, allow_hosts: Sequence[str]
+) -> Publisher:
+    if allow_hosts:
+        echo("With --broker the workers fetch, so it is their --allow-host that counts.", err=True)
+    return Publisher(settings, None if tolerance is None else policy_for(tolerance), model)
+
+
+def work(settings: Settings, options: "WorkerOptions") -> NoReturn:
+    """The first SIGTERM or Ctrl-C drains, and a second ends it at once."""
+    from sameframe.streams.kafka.worker import DRAIN_S, run_worker
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("sameframe").setLevel(logging.INFO)
+    logging.getLogger().handlers[0].addFilter(_is_news())
+
+    async def run() -> NoReturn:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, lambda: _exit(1) if stop.is_set() else stop.set())
+
+        async def deadline() -> None:
+            await stop.wait()
+            threading.Timer(DRAIN_S + LEAVE_S, _exit, [1]).start()
+
+        watching = asyncio.create_task(deadline())
+        try:
+            await run_worker(settings, options, stop)
+        except SameframeError as error:
+            complain(error)
+            _exit(1)
+        except BaseException:
+            traceback.print_exc()
+            _exit(1)
+        watching.cancel()
+        _exit(0)
+
+    asyncio.run(run())
+
+
+def _is_news() -> Callable[[logging.LogRecord], bool]:
+    """Through an outage, aiokafka repeats itself ten times a second for each connection."""
+    said_at: dict[tuple[str, int], float] = {}
+
+    def is_news(record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        if record.created - said_at.get(line := (record.pathname, record.lineno), 0) < REPEAT_S:
+            return False
+        said_at[line] = record.created
+        return True
+
+    return is_news
+
+
+def _exit(code: int) -> NoReturn:
+    sys.stderr.flush()
+    os._exit(code)
+
+
+async def show_verdicts(settings: Settings, follow: bool, as_json: bool) -> None:
+    async with (
+        Broker.connect(settings, sends=False) as broker,
+        aclosing(read_verdicts(broker, follow)) as verdicts,
+    ):
+        async for verdict in verdicts:
+            print_verdict(verdict, as_json)
+
+
+async def show_status(settings: Settings, as_json: bool) -> None:
+    async with Broker.connect(settings, sends=False) as broker:
+        status = await cluster_status(broker)
+    if as_json:
+        return print_json(status)
+    echo(f"{'stage':<15}  {'lag':>9}  workers")
+    for stage in status.stages:
+        echo(f"{stage.stage:<15}  {stage.lag:>9,}  {stage.workers}")
+    echo(f"\n{'ledger':<15}  {status.ledger:,} entries judged")
+    echo(f"{'dead letters':<15}  {status.dead_letters:,}")
+    echo(f"{'tolerance':<15}  {status.tolerance:g}")
+    echo(f"{'model':<15}  {status.model}")
+    return None
+
+
+async def change_shards(settings: Settings, shards: int) -> None:
+    async with Broker.connect(settings, sends=False) as broker:
+        await reshard(broker, shards)
+    echo(f"Shards: {shards}. Start the workers; each shard rebuilds itself from the ledger.")

@@ -1,0 +1,65 @@
+"""What travels between the stages on Kafka, besides uploads and verdicts."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from sameframe.schemas.evidence import ShardAnswer
+from sameframe.schemas.ledger import Event
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
+from sameframe.schemas.video import Outcome
+
+
+class Opening(Struct, frozen=True, tag="opening"):
+    """The ledger topic's first message. Workers may race to write one; the rest are ignored."""
+
+    at: datetime
+    library: str  # tells these topics from earlier ones of the same names
+    model: str
+    policy: Policy
+
+
+class Appended(Struct, frozen=True, tag="appended"):
+    """Becomes the ledger's next entry, unless it repeats an earlier one."""
+
+    at: datetime
+    event: Event
+    ticket: bytes | None = None  # asks for a receipt
+
+
+class Retry(Struct, frozen=True):
+    upload: Upload
+    attempt: int  # from 1
+    due: datetime
+
+
+class Answers(Struct, frozen=True):
+    """One shard's answers to consecutive entries, the last of which is `seq`."""
+
+    seq: int
+    offset: int  # how far the shard has read the ledger topic
+    answers: list[ShardAnswer]
+
+
+class Outcomes(Struct, frozen=True):
+    """Consecutive, and never empty."""
+
+    outcomes: list[Outcome]
+
+
+class Receipts(Struct, frozen=True):
+    """For each ticket, the verdict that stood after its upload. A repeat gets one too."""
+
+    verdicts: list[tuple[bytes, Verdict]]
+
+
+class DeadLetter(Struct, frozen=True, kw_only=True):
+    """A message that could not be read, and why."""
+
+    topic: str
+    partition: int
+    offset: int
+    cause: str
+    value: bytes  # its start, if it is longer than an upload may be

@@ -1,0 +1,162 @@
+"""One process's connection to Kafka: sending, and questions about offsets and groups."""
+
+import logging
+import uuid
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+
+from sameframe.schemas.cluster import BrokerError
+from sameframe.schemas.messages import DeadLetter, Opening
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.upload import MAX_UPLOAD_BYTES
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.connecting import connecting, stop_briefly
+from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.settings import Settings
+from sameframe.streams.kafka.topics import Topics
+from sameframe.streams.kafka.wire import Codec, Message, Partition, Record
+
+PRODUCER_BATCH_BYTES = 512 * 1024  # half of the smallest topic's limit
+
+log = logging.getLogger(__name__)
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    value: bytes
+    key: bytes | None = None
+    partition: int | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+class Broker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.admin = AIOKafkaAdminClient(**settings.client)
+        self.topics = Topics(self.admin, settings.prefix)
+        self._asker = AIOKafkaConsumer(**settings.client)
+        # Idempotent, so that its own retries neither repeat nor reorder messages.
+        self._producer = AIOKafkaProducer(
+            **settings.client,
+            enable_idempotence=True,
+            max_batch_size=PRODUCER_BATCH_BYTES,
+            max_request_size=wire.MAX_MESSAGE_BYTES,
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, settings: Settings, *, sends: bool = True) -> AsyncIterator["Broker"]:
+        broker = cls(settings)
+        async with AsyncExitStack() as stack:
+            for stop in (broker.admin.close, broker._asker.stop, broker._producer.stop):
+                stack.push_async_callback(stop_briefly, stop)
+            async with connecting(settings):
+                await broker.admin.start()
+                await broker._asker.start()
+                if sends:
+                    await broker._producer.start()
+            try:
+                yield broker
+            except KafkaError as error:
+                raise BrokerError(f"Kafka at {settings.address} failed: {error}") from error
+
+    def partition(self, kind: str, number: int = 0) -> Partition:
+        return Partition(self.topics[kind], number)
+
+    def partitions(self, kind: str) -> list[Partition]:
+        return [self.partition(kind, n) for n in range(self.topics.counts.get(kind, 0))]
+
+    def internal(self, kind: str, record: object, partition: int | None = 0) -> Outgoing:
+        value, headers = msgspec.msgpack.encode(record), [(wire.FORMAT_HEADER, wire.FORMAT)]
+        return Outgoing(self.topics[kind], value, None, partition, headers)
+
+    async def send(self, messages: Iterable[Outgoing]) -> list[int]:
+        """Returns their offsets, once the broker has them all."""
+        deliveries = [
+            await self._producer.send(topic, value, key, partition, headers=[*headers])
+            for topic, value, key, partition, headers in messages
+        ]
+        return [(await delivery).offset for delivery in deliveries]
+
+    async def reject(self, message: Message, cause: str = "sameframe did not write it") -> None:
+        topic, partition, offset, value, _ = message
+        log.warning("%s/%d at offset %d is a dead letter: %r", topic, partition, offset, cause)
+        start = value[:MAX_UPLOAD_BYTES]
+        letter = DeadLetter(
+            topic=topic, partition=partition, offset=offset, cause=cause, value=start
+        )
+        await self.send([Outgoing(self.topics["dead-letters"], msgspec.json.encode(letter))])
+
+    async def reject_foreign(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            if message.foreign:
+                await self.reject(message)
+
+    async def spans(self, places: Iterable[Partition]) -> dict[Partition, range]:
+        """The offsets that each partition holds now."""
+        asked = [TopicPartition(*place) for place in places]
+        starts = await self._asker.beginning_offsets(asked)
+        ends = await self._asker.end_offsets(asked)
+        return {Partition(*place): range(starts[place], ends[place]) for place in asked}
+
+    async def span(self, place: Partition) -> range:
+        return (await self.spans([place]))[place]
+
+    async def read(
+        self, place: Partition, start: int, end: int
+    ) -> AsyncGenerator[list[Message], None]:
+        if start < end:
+            async with Reader(self.settings, {place: start}) as reader:
+                async for messages in reader.until({place: end}):
+                    yield messages
+
+    async def first(
+        self, codec: Codec[Record], place: Partition, offsets: Iterable[int]
+    ) -> Record | None:
+        """The first of our own records at those offsets."""
+        for offset in offsets:
+            async with aclosing(self.read(place, offset, offset + 1)) as batches:
+                if records := codec.decode_all(await anext(batches, [])):
+                    return records[0]
+        return None
+
+    async def last(self, codec: Codec[Record], place: Partition) -> Record | None:
+        return await self.first(codec, place, reversed(await self.span(place)))
+
+    async def resolved(self) -> int:
+        """A ledger entry up to which every outcome is on its topic."""
+        last = await self.last(wire.OUTCOMES, self.partition("outcomes"))
+        return last.outcomes[-1].seq if last else 0
+
+    async def opening(self) -> Opening:
+        """Of a library that must exist."""
+        await self.topics.look()
+        ledger = self.partition("ledger")
+        if "ledger" not in self.topics.counts or not (await self.span(ledger)).stop:
+            raise BrokerError(
+                f"there is no library with the prefix {self.topics.prefix} at "
+                f"{self.settings.address}; `sameframe worker` makes one"
+            )
+        if not isinstance(first := await self.first(wire.LEDGER, ledger, [0]), Opening):
+            raise BrokerError(f"{ledger.topic} is not a sameframe ledger; choose another --prefix")
+        return first
+
+    async def open_library(self, model: str, policy: Policy | None) -> Opening:
+        """`model` and `policy` start a new library; an existing one must have that policy."""
+        if not (await self.span(self.partition("ledger"))).stop:
+            proposed = Opening(datetime.now(UTC), uuid.uuid4().hex, model, policy or Policy())
+            await self.send([self.internal("ledger", proposed)])
+        opening = await self.opening()
+        if policy and policy != opening.policy:
+            raise BrokerError(
+                f"the library {self.topics.prefix} has tolerance {opening.policy.tolerance:g}; "
+                "a tolerance is set only when a library is made"
+            )
+        return opening

@@ -1,0 +1,146 @@
+"""A library on Kafka, from outside: publish uploads, and read what came of them."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from aiokafka.errors import KafkaError
+
+from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
+from sameframe.schemas.cluster import BrokerError
+from sameframe.schemas.errors import InputError
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload
+from sameframe.schemas.verdict import Verdict
+from sameframe.streams.batches import batches
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker, Outgoing
+from sameframe.streams.kafka.lag import members
+from sameframe.streams.kafka.reader import BATCH, Reader
+from sameframe.streams.kafka.settings import Settings
+from sameframe.streams.kafka.wire import Message
+
+WINDOW = 2048  # uploads published, and waiting for their verdicts
+PATIENCE_S = 10  # before saying which roles nobody runs
+
+_verdict = msgspec.json.Decoder(Verdict)
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    """`policy` and `model` are those of a new library. An existing one must have them."""
+
+    def __init__(
+        self, settings: Settings, policy: Policy | None = None, model: Path | None = None
+    ) -> None:
+        self._settings, self._policy, self._model = settings, policy, model
+        self._closers = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        name = model_name(self._model or BUILT_IN_MODEL)
+        async with AsyncExitStack() as stack:
+            self._broker = await stack.enter_async_context(Broker.connect(self._settings))
+            await self._broker.topics.prepare()
+            opening = await self._broker.open_library(name, self._policy)
+            if self._model and name != opening.model:
+                raise BrokerError(f"the library uses model {opening.model}, not {name}")
+            self._closers = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *failure: Any) -> None:
+        await self._closers.__aexit__(*failure)
+
+    async def ingest(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]:
+        """A verdict for each upload, in input order.
+
+        An upload that changes nothing puts nothing on the verdict topic, so each carries a ticket,
+        for which the resolver sends a receipt.
+        """
+        broker, place = self._broker, self._broker.partition("receipts")
+        received: dict[bytes, Verdict | None] = {}
+
+        async def published() -> AsyncGenerator[bytes, None]:
+            async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
+                async for batch in arrivals:
+                    tickets = [os.urandom(12) for _ in batch]
+                    received.update(dict.fromkeys(tickets))
+                    await broker.send(map(self._message, batch, tickets))
+                    for ticket in tickets:
+                        yield ticket
+
+        async with (
+            Reader(self._settings, {place: (await broker.span(place)).stop}) as receipts,
+            aclosing(batches(published(), ahead=WINDOW, most=1)) as window,
+        ):
+            async for [ticket] in window:
+                while not (verdict := received[ticket]):
+                    for pack in wire.RECEIPTS.decode_all(await self._patiently(receipts)):
+                        received.update(each for each in pack.verdicts if each[0] in received)
+                del received[ticket]
+                yield verdict
+
+    def _message(self, upload: Upload, ticket: bytes) -> Outgoing:
+        if len(value := msgspec.json.encode(upload)) > MAX_UPLOAD_BYTES:
+            raise InputError(f"{upload.video_id}: {TOO_LARGE}")
+        topic, headers = self._broker.topics["uploads"], [(wire.TICKET_HEADER, ticket)]
+        return Outgoing(topic, value, upload.video_id.encode(), headers=headers)
+
+    async def _patiently(self, receipts: Reader) -> list[Message]:
+        taking = asyncio.create_task(receipts.take())
+        try:
+            if not (await asyncio.wait([taking], timeout=PATIENCE_S))[0]:
+                await self._say_who_is_missing()
+            return await taking
+        finally:
+            taking.cancel()
+
+    async def _say_who_is_missing(self) -> None:
+        try:
+            running = await members(self._broker)
+        except KafkaError:
+            return log.warning("waiting for the broker")
+        if idle := [r for r in ("fingerprinter", "matcher", "resolver") if not running.get(r)]:
+            log.warning("waiting for `sameframe worker %s`", " ".join(idle))
+        return None
+
+
+async def read_verdicts(broker: Broker, follow: bool) -> AsyncGenerator[Verdict, None]:
+    """Every video's current verdict; with `follow`, each later revision too, once."""
+    await broker.opening()
+    spans = await broker.spans(broker.partitions("verdicts"))
+    starts = {place: span.start for place, span in spans.items()}
+    ends = {place: span.stop for place, span in spans.items()}
+    wanted: dict[str, int] = {}  # by video, the lowest revision still to be shown
+
+    async def verdicts(reader: Reader, live: bool) -> AsyncGenerator[Verdict, None]:
+        async with reader:
+            async for messages in reader.follow() if live else reader.until(ends):
+                for message in messages:
+                    try:
+                        yield _verdict.decode(message.value)
+                    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                        log.warning("%s/%d at offset %d is no verdict: %s", *message[:3], error)
+
+    # Twice over, to hold one number for each video and not its whole verdict.
+    async for verdict in verdicts(Reader(broker.settings, starts, expires=True), live=False):
+        wanted[verdict.video_id] = max(verdict.revision, wanted.get(verdict.video_id, 0))
+    async with aclosing(verdicts(Reader(broker.settings, starts, expires=True), follow)) as again:
+        async for verdict in again:
+            if verdict.revision >= wanted.get(verdict.video_id, 0):
+                wanted[verdict.video_id] = verdict.revision + 1
+                yield verdict
+
+
+async def reshard(broker: Broker, shards: int) -> None:
+    """Nothing lasting depends on the number: new shards rebuild themselves from the ledger."""
+    await broker.opening()
+    running = await members(broker)
+    if busy := [role for role in ("matcher", "resolver") if running.get(role)]:
+        raise BrokerError(f"stop every {' and '.join(busy)} first")
+    await broker.topics.replace_shards(shards)

@@ -1,0 +1,130 @@
+"""The fingerprinter's stage: uploads, and retries that are due, onto the ledger topic."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from sameframe.agents.fingerprinter import Fingerprinter, upload_key
+from sameframe.agents.media_root import MediaRoot
+from sameframe.schemas.errors import InputError
+from sameframe.schemas.ledger import Failed, Fingerprinted
+from sameframe.schemas.messages import Appended, Retry
+from sameframe.schemas.upload import Upload, parse_upload
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.claim import Claim
+from sameframe.streams.kafka.metrics import Metrics
+from sameframe.streams.kafka.wire import Message
+
+IN_HAND = 1024  # uploads at once, and as many retries
+TICKET_BYTES = 64
+# Events that leave together are one batch in every later stage. Under a backlog that is worth a
+# wait, which nobody notices there.
+BUSY, BUSY_LINGER_S, LINGER_S = 128, 0.2, 0.005
+
+log = logging.getLogger(__name__)
+
+
+class Fingerprinting:
+    def __init__(
+        self,
+        broker: Broker,
+        metrics: Metrics,
+        fingerprinter: Fingerprinter,
+        media_root: MediaRoot,
+        retry_after_s: Sequence[float],
+    ) -> None:
+        self._broker, self._metrics, self._fingerprinter = broker, metrics, fingerprinter
+        self._media_root, self._retry_after_s = media_root, retry_after_s
+        # Apart, so that retries that are not yet due take no room from new uploads.
+        self._upload_room, self._retry_room = asyncio.Semaphore(IN_HAND), asyncio.Semaphore(IN_HAND)
+        self._latest: dict[str, asyncio.Event] = {}  # by video: set once it is in line to be sent
+        self._departure: asyncio.Event | None = None
+
+    async def uploads(self, claim: Claim) -> None:
+        await _each_at_once(claim, self._upload_room, self._upload)
+
+    async def retries(self, claim: Claim) -> None:
+        await _each_at_once(claim, self._retry_room, self._retry)
+
+    async def _upload(self, message: Message) -> None:
+        try:
+            upload = parse_upload(message.value)
+        except InputError as error:
+            return await self._broker.reject(message, str(error))
+        ticket = message.headers.get(wire.TICKET_HEADER)
+        return await self._append(upload, 0, ticket[:TICKET_BYTES] if ticket else None)
+
+    async def _retry(self, message: Message) -> None:
+        if message.foreign:
+            return await self._broker.reject(message)
+        retry = wire.RETRIES.decode(message)
+        await asyncio.sleep((retry.due - datetime.now(UTC)).total_seconds())
+        return await self._append(retry.upload, retry.attempt, None)
+
+    async def _append(self, upload: Upload, attempt: int, ticket: bytes | None) -> None:
+        """Uploads go on the ledger as they finish, except that one video's keep their order."""
+        earlier = self._latest.get(upload.video_id)
+        in_line = self._latest[upload.video_id] = asyncio.Event()
+        try:
+            event = await self._event(upload)
+            if earlier:
+                await earlier.wait()
+        finally:
+            in_line.set()
+            if self._latest.get(upload.video_id) is in_line:
+                del self._latest[upload.video_id]
+        await self._next_departure()
+        now = datetime.now(UTC)
+        messages = [self._broker.internal("ledger", Appended(now, event, ticket))]
+        if isinstance(event, Failed) and event.transient and attempt < len(self._retry_after_s):
+            due = now + timedelta(seconds=self._retry_after_s[attempt])
+            messages.append(self._broker.internal("retries", Retry(upload, attempt + 1, due), None))
+            self._metrics.retries.inc()
+        await self._broker.send(messages)
+        self._metrics.events.labels("fingerprinter").inc()
+
+    async def _event(self, upload: Upload) -> Fingerprinted | Failed:
+        if isinstance(confined := self._media_root.confine(upload), Failed):
+            return confined
+        key = upload_key(confined)
+        try:
+            return await self._fingerprinter.handle(confined, key)
+        except Exception as error:  # or one upload would stop every worker that is given it
+            log.exception("%r could not be fingerprinted", upload.video_id)
+            return Failed(key, confined, f"an internal error ({type(error).__name__})", True)
+
+    async def _next_departure(self) -> None:
+        if not self._departure:
+            self._departure = asyncio.Event()
+            linger_s = BUSY_LINGER_S if len(self._latest) > BUSY else LINGER_S
+            asyncio.get_running_loop().call_later(linger_s, self._depart, self._departure)
+        await self._departure.wait()
+
+    def _depart(self, departure: asyncio.Event) -> None:
+        self._departure = None
+        departure.set()
+
+
+async def _each_at_once(
+    claim: Claim, room: asyncio.Semaphore, handle: Callable[[Message], Awaitable[None]]
+) -> None:
+    """Others go on past a slow message. Only the committed offset waits for it."""
+    unfinished, end = OrderedDict[int, None](), claim.start
+
+    async def work(message: Message) -> None:
+        await handle(message)
+        del unfinished[message.offset]
+        claim.done = next(iter(unfinished), end)
+
+    async with asyncio.TaskGroup() as tasks:
+        while messages := await claim.take():
+            for message in messages:
+                await room.acquire()
+                if claim.closed:
+                    return room.release()
+                unfinished[message.offset], end = None, message.offset + 1
+                tasks.create_task(work(message)).add_done_callback(lambda _: room.release())
+    return None

@@ -1,0 +1,65 @@
+"""A worker's /health and /metrics."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from aiokafka.errors import KafkaError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from sameframe.schemas.cluster import BrokerError
+from sameframe.schemas.errors import InputError
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.lag import cluster_status
+from sameframe.streams.kafka.member import Member
+from sameframe.streams.kafka.metrics import Metrics
+
+ASK_S = 4  # within the time that probes and scrapers usually allow
+UNANSWERED = (KafkaError, BrokerError, TimeoutError)
+
+
+@asynccontextmanager
+async def monitor(
+    address: str, broker: Broker, metrics: Metrics, members: Sequence[Member]
+) -> AsyncIterator[str]:
+    """Serves at `[HOST:]PORT`, on loopback unless a host is given. Yields its URL."""
+
+    async def health(_: web.Request) -> web.Response:
+        faults = [f"{member.group} has yet to join" for member in members if not member.joined]
+        try:
+            async with asyncio.timeout(ASK_S):
+                await broker.span(broker.partition("ledger"))
+        except UNANSWERED:
+            faults.append("the broker does not answer")
+        return web.Response(text="\n".join(faults or ["ok"]) + "\n", status=503 if faults else 200)
+
+    async def scrape(_: web.Request) -> web.Response:
+        try:
+            async with asyncio.timeout(ASK_S):
+                status = await cluster_status(broker)
+        except UNANSWERED:
+            status = None
+        metrics.lag.clear()  # a lag that could not be measured is absent
+        if status:
+            metrics.dead_letters.set(status.dead_letters)
+            for stage in status.stages:
+                metrics.lag.labels(stage.stage).set(stage.lag)
+        body = generate_latest(metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) >= 2**16:
+        raise InputError(f"--monitor takes PORT or HOST:PORT, not {address!r}")
+    app = web.Application()
+    app.add_routes([web.get("/health", health), web.get("/metrics", scrape)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host.strip("[]") or "127.0.0.1", int(port)).start()
+        except OSError as error:
+            raise InputError(f"cannot listen on {address}: {error.strerror}") from None
+        yield f"http://{host or '127.0.0.1'}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,93 @@
+"""Read partitions from chosen offsets, without joining a group."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import suppress
+from typing import Self
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+
+from sameframe.schemas.cluster import BrokerError
+from sameframe.streams.kafka.connecting import stop_briefly
+from sameframe.streams.kafka.settings import Settings
+from sameframe.streams.kafka.wire import Message, Partition, message_from
+
+BATCH = 256
+FETCH_BYTES = 1024 * 1024  # of each partition; with one fetch in hand, this bounds memory
+POLL_MS = 500
+COMMIT_S = 5  # a commit only saves work, so it is not waited for through an outage
+
+
+class Reader:
+    """Reads from `starts`, where None is the place that `group` last committed.
+
+    A start that the broker no longer has is an error, unless the topic `expires`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        starts: Mapping[Partition, int | None],
+        *,
+        group: str | None = None,
+        expires: bool = False,
+    ) -> None:
+        self._starts = {TopicPartition(*place): start for place, start in starts.items()}
+        self._consumer = AIOKafkaConsumer(
+            **settings.client,
+            group_id=group,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest" if expires else "none",
+            max_partition_fetch_bytes=FETCH_BYTES,
+        )
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._consumer.start()
+            self._consumer.assign([*self._starts])
+            for place, start in self._starts.items():
+                if start is None:
+                    await self._consumer.position(place)
+                else:
+                    self._consumer.seek(place, start)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await stop_briefly(self._consumer.stop)
+
+    async def take(self) -> list[Message]:
+        """Waits for at least one message."""
+        while not (messages := await self._poll()):
+            pass
+        return messages
+
+    async def follow(self) -> AsyncGenerator[list[Message], None]:
+        while True:
+            yield await self.take()
+
+    async def until(self, ends: Mapping[Partition, int]) -> AsyncGenerator[list[Message], None]:
+        """Everything before those offsets."""
+        for place, end in ends.items():
+            while await self._consumer.position(TopicPartition(*place)) < end:
+                polled = await self._poll()
+                if messages := [m for m in polled if m.offset < ends[Partition(*m[:2])]]:
+                    yield messages
+
+    async def commit(self, offset: int) -> None:
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(COMMIT_S):
+                await self._consumer.commit(dict.fromkeys(self._starts, offset))
+
+    async def _poll(self) -> list[Message]:
+        try:
+            polled = await self._consumer.getmany(timeout_ms=POLL_MS, max_records=BATCH)
+        except OffsetOutOfRangeError as error:
+            [(place, offset)] = error.args[0].items()
+            raise BrokerError(
+                f"{place.topic} has no offset {offset}: the broker has lost or deleted messages"
+            ) from None
+        return [message_from(record) for records in polled.values() for record in records]

@@ -1,0 +1,128 @@
+"""The topics: their names, and what each must be like."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import InvalidPartitionsError, TopicAlreadyExistsError, for_code
+
+from sameframe.schemas.cluster import BrokerError
+from sameframe.streams.kafka.wire import MAX_MESSAGE_BYTES
+
+PARTITIONS = 8  # of the uploads, so the most fingerprinters that can share the work
+DAY_MS, FOR_EVER = 86_400_000, -1
+SETTLE_S, SETTLE_TRIES = 0.1, 300  # a broker learns of a new topic a moment after it is made
+
+
+class Shape(NamedTuple):
+    partitions: str  # "one", "any", or one for each of the "shards"
+    retention_ms: int
+    replayed: bool = False  # state is rebuilt from it, so nothing may ever leave it
+    message_bytes: int = MAX_MESSAGE_BYTES
+
+
+SHAPES = {
+    "uploads": Shape("any", 30 * DAY_MS, message_bytes=1024 * 1024),
+    "retries": Shape("any", 30 * DAY_MS, message_bytes=1024 * 1024),
+    "ledger": Shape("one", FOR_EVER, replayed=True),
+    "shards": Shape("shards", DAY_MS),  # stays empty: to be given a partition is to own a shard
+    "answers": Shape("shards", 7 * DAY_MS),
+    "outcomes": Shape("one", FOR_EVER, replayed=True),
+    "verdicts": Shape("any", FOR_EVER),
+    "receipts": Shape("one", DAY_MS),
+    "dead-letters": Shape("one", 30 * DAY_MS),
+}
+SHARDED = [kind for kind, shape in SHAPES.items() if shape.partitions == "shards"]
+
+
+class Topics:
+    def __init__(self, admin: AIOKafkaAdminClient, prefix: str) -> None:
+        self._admin, self.prefix = admin, prefix
+        self.counts: dict[str, int] = {}  # partitions of each kind of topic that exists
+
+    def __getitem__(self, kind: str) -> str:
+        """The name of a topic, or of a consumer group."""
+        return f"{self.prefix}.{kind}"
+
+    async def look(self) -> None:
+        # Asking for them by name would have some brokers make them, with the wrong settings.
+        described = {topic["topic"]: topic for topic in await self._admin.describe_topics()}
+        found = {kind: described.get(self[kind], {}).get("partitions") for kind in SHAPES}
+        self.counts = {kind: len(partitions) for kind, partitions in found.items() if partitions}
+
+    async def prepare(self, shards: int | None = None, partitions: int | None = None) -> None:
+        """Makes those that are missing, and checks them all. The shards' only if given a number."""
+        await self.look()
+        counts = {"one": 1, "any": partitions or PARTITIONS, "shards": shards}
+        wanted = {kind: counts[shape.partitions] for kind, shape in SHAPES.items()}
+        await self._create({k: n for k, n in wanted.items() if n and k not in self.counts})
+        for kind, count in self.counts.items():
+            if SHAPES[kind].partitions == "one" and count > 1:
+                raise BrokerError(f"{self[kind]} has {count} partitions; its order needs just one")
+            if kind in SHARDED and shards and count != shards:
+                raise BrokerError(
+                    f"the library has {count} shards, not {shards}; to change that, "
+                    f"stop the workers and run `sameframe reshard {shards}`"
+                )
+        await self._check_settings()
+        if partitions and partitions > self.counts["uploads"]:
+            with suppress(InvalidPartitionsError):  # another worker was quicker
+                await self._admin.create_partitions({self["uploads"]: NewPartitions(partitions)})
+
+    async def replace_shards(self, shards: int) -> None:
+        await self._admin.delete_topics([self[kind] for kind in SHARDED if kind in self.counts])
+        await self._settle(dict.fromkeys(SHARDED, False))
+        await self.prepare(shards)
+
+    async def _create(self, counts: Mapping[str, int]) -> None:
+        if not counts:
+            return
+        topics = [NewTopic(self[k], n, 1, topic_configs=_configs(k)) for k, n in counts.items()]
+        for topic in topics:
+            topic.replication_factor = -1  # the broker's default, which NewTopic will not take
+        for name, code, cause in (await self._admin.create_topics(topics)).topic_errors:
+            if code and for_code(code) is not TopicAlreadyExistsError:
+                raise BrokerError(f"cannot make the topic {name}: {cause}")
+        await self._settle(dict.fromkeys(counts, True))
+
+    async def _settle(self, exists: Mapping[str, bool]) -> None:
+        for _ in range(SETTLE_TRIES):
+            await self.look()
+            if all((kind in self.counts) == wanted for kind, wanted in exists.items()):
+                return
+            await asyncio.sleep(SETTLE_S)
+        raise BrokerError(f"the broker did not change {', '.join(map(self.__getitem__, exists))}")
+
+    async def _check_settings(self) -> None:
+        kinds = {self[kind]: kind for kind in self.counts}
+        asked = [ConfigResource(ConfigResourceType.TOPIC, name) for name in kinds]
+        for response in await self._admin.describe_configs(asked):
+            for code, cause, _, name, entries in response.resources:
+                if code:
+                    raise BrokerError(f"cannot check the topic {name}: {cause or for_code(code)}")
+                if fault := _fault(kinds[name], {entry[0]: entry[1] for entry in entries}):
+                    raise BrokerError(f"the topic {name} has {fault}")
+
+
+def _configs(kind: str) -> dict[str, Any]:
+    shape = SHAPES[kind]
+    return {
+        "cleanup.policy": "delete",
+        "retention.ms": str(shape.retention_ms),
+        "retention.bytes": str(FOR_EVER),
+        "max.message.bytes": str(shape.message_bytes),
+    }
+
+
+def _fault(kind: str, actual: Mapping[str, str]) -> str | None:
+    shape, wanted = SHAPES[kind], _configs(kind)
+    fixed = ["cleanup.policy", "retention.ms", "retention.bytes"] if shape.replayed else []
+    wrong = [name for name in fixed if actual[name] != wanted[name]]
+    if kind != "uploads" and int(actual["max.message.bytes"]) < shape.message_bytes:
+        wrong.append("max.message.bytes")
+    if not wrong:
+        return None
+    return f"{wrong[0]}={actual[wrong[0]]}, which would lose events; set it to {wanted[wrong[0]]}"

@@ -1,0 +1,88 @@
+"""The writer's stage: the ledger and its outcomes, into an ordinary library folder."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import Timeout
+
+from sameframe.schemas.errors import LibraryError
+from sameframe.store.atomic import replace_file
+from sameframe.store.database import Database
+from sameframe.store.folder import DATABASE, Folder
+from sameframe.store.replica import Replica
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.claim import Claim
+from sameframe.streams.kafka.local import LocalState
+from sameframe.streams.kafka.metrics import Metrics
+from sameframe.streams.kafka.reader import BATCH, Reader
+
+LINGER_S = 0.2  # no verdict waits for the writer, so it gathers larger transactions
+LOCK_POLL_S = 0.2
+
+
+class Writing:
+    def __init__(self, broker: Broker, metrics: Metrics, folder: Folder, name: str) -> None:
+        self._broker, self._metrics, self._folder = broker, metrics, folder
+        # A group for each folder: every folder is kept whole, by one of the workers that share it.
+        self.group = broker.topics[f"writer-{name}"]
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, broker: Broker, metrics: Metrics, local: LocalState, model: Path
+    ) -> AsyncIterator["Writing"]:
+        opening, database = local.opening, await Database.open(local.data / DATABASE)
+        try:
+            folder = Folder(local.data, database)
+            async with database.transaction() as transaction:
+                if not await transaction.run("SELECT 1 FROM settings WHERE name = 'id'"):
+                    replace_file(folder.model_file, lambda out: out.write(model.read_bytes()))
+                    await transaction.set(
+                        id=opening.library,
+                        model=opening.model,
+                        policy=msgspec.json.encode(opening.policy).decode(),
+                        writer=uuid.uuid4().hex[:8],
+                    )
+            name = await database.setting("writer")
+            if not name or await database.setting("id") != opening.library:
+                raise LibraryError(
+                    f"{local.data} holds another library; give the worker its own with --data"
+                )
+            yield cls(broker, metrics, folder, name)
+        finally:
+            await database.aclose()
+
+    async def run(self, claim: Claim) -> None:
+        while True:
+            try:
+                self._folder.owner.acquire()
+                break
+            except Timeout:  # the last writer has yet to let go
+                await asyncio.sleep(LOCK_POLL_S)
+        try:
+            await self._write(claim, await Replica.open(self._folder.database, lambda _: True))
+        finally:
+            self._folder.owner.release()
+
+    async def _write(self, claim: Claim, replica: Replica) -> None:
+        broker = self._broker
+        await replica.rewind(replica.resolved)
+        async with (
+            Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger,
+            aclosing(claim.follow(broker, replica.outcomes_offset)) as batches,
+        ):
+            async for messages in batches:
+                before, outcomes = replica.resolved, wire.outcomes(messages)
+                while replica.seq < max((outcome.seq for outcome in outcomes), default=0):
+                    events = await ledger.take()
+                    await replica.add(wire.appended(events), events[-1].offset + 1)
+                await broker.reject_foreign(messages)
+                await replica.record(outcomes, messages[-1].offset + 1)
+                self._metrics.events.labels("writer").inc(replica.resolved - before)
+                if len(outcomes) < BATCH and messages[-1].offset >= claim.start:
+                    await asyncio.sleep(LINGER_S)
