@@ -14,10 +14,15 @@ from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import LAYOUT_BYTES, Fingerprint, Media
 
 HASHES = ("code", "phash", "dhash")
-ROW = np.dtype([("seq", "<i8"), ("video", "<i8"), ("mark", "<i8"), ("layout", "u1", LAYOUT_BYTES)])
+ROW = np.dtype(
+    [*((name, "<i8") for name in ("seq", "video", "mark", "plain")), ("layout", "u1", LAYOUT_BYTES)]
+)
 
-# A pair is worth verifying when its layout score, less a share of its code distance, reaches this.
-PROMISING, BITS_PER_POINT = 13, 4
+# A pair is worth verifying when its layout score, less a share of its code distance, reaches a
+# floor. Each floor keeps over 99% of the re-uploads of its kind. Products on white all look alike,
+# and a copy of one that is still on white is close, so theirs is higher.
+BITS_PER_POINT, FLOOR = 4, 13
+PLAIN_BITS_PER_POINT, PLAIN_FLOOR = 2, 20
 
 
 class Table:
@@ -70,7 +75,9 @@ class Table:
         for name, index in self._hashes.items():
             index.add(getattr(fingerprint, name))
         self._regions.add(fingerprint.regions, len(self._rows) // ROW.itemsize)
-        self._rows += np.array([seq, video, mark], "<i8").tobytes() + fingerprint.layout
+        self._rows += (
+            np.array([seq, video, mark, fingerprint.is_plain], "<i8").tobytes() + fingerprint.layout
+        )
 
     def _search_picture(self, fingerprint: Fingerprint) -> list[list[Hit]]:
         nearest = self._hashes["code"].nearest(fingerprint.code, *SHORTLISTS[0][1:3])
@@ -82,9 +89,13 @@ class Table:
         placements = place(fingerprint.layout, np.ascontiguousarray(rows["layout"]))
         distances = self._hashes["code"].distances(fingerprint.code, numbers).tolist()
         about = {
-            row: (seq, video, placement.score - distance / BITS_PER_POINT >= PROMISING)
-            for row, (seq, video), placement, distance in zip(
-                numbers, rows[["seq", "video"]].tolist(), placements, distances, strict=True
+            row: (seq, video, _promising(placement.score, distance, plain and fingerprint.is_plain))
+            for row, (seq, video, plain), placement, distance in zip(
+                numbers,
+                rows[["seq", "video", "plain"]].tolist(),
+                placements,
+                distances,
+                strict=True,
             )
         }
 
@@ -106,6 +117,12 @@ class Table:
         if len(rows) == SHORTLISTS[0].length:  # else the nearest are all that there is
             rows = index.oldest(value, rule.radius, rule.length)
         return [(0, row) for row in rows[: rule.length]]
+
+
+def _promising(score: int, distance: int, plain: bool) -> bool:
+    if plain:
+        return score - distance / PLAIN_BITS_PER_POINT >= PLAIN_FLOOR
+    return score - distance / BITS_PER_POINT >= FLOOR
 
 
 def _mark(video: int, digest: bytes) -> int:

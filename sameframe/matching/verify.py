@@ -13,12 +13,11 @@ from sameframe.matching.layouts import Placement, place
 from sameframe.matching.overlap import Overlap, share
 from sameframe.matching.sketches import Matrix, Sketch, open_sketch
 from sameframe.schemas.evidence import Comparison, Edit
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import PLAIN_SHARE, Fingerprint
 
 EXACT = 0.985  # fidelity at which the placement needs no refining
 ALIGNED = 0.6  # agreement at which no better alignment is looked for
 UNRELATED = 0.35  # agreement below which nothing more is measured
-PLAIN_SHARE = 0.45  # catalogue shots have 0.6 to 0.8, and thumbnails seldom 0.3
 FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
 KEYPOINT_LAYOUT = 30
 OVERLAID = 0.001
@@ -79,7 +78,7 @@ def _is_faint(*pictures: Fingerprint) -> bool:
 def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
     [placement] = place(own.layout, np.frombuffer(other.layout, np.uint8)[None])
     # Products on white all have like layouts, and few keypoints.
-    busy = min(own.plain_share, other.plain_share) < PLAIN_SHARE
+    busy = not (own.is_plain and other.is_plain)
     thorough = thorough or (busy and placement.score >= KEYPOINT_LAYOUT)
     return _best_overlap(open_sketch(own.sketch), open_sketch(other.sketch), placement, thorough)
 
@@ -105,6 +104,7 @@ def _best_overlap(
     return max(found, key=lambda overlap: overlap.agreement + overlap.fidelity, default=None)
 
 
+@lru_cache(16)  # a flood of one file asks again and again
 def _identical(picture: Fingerprint) -> Comparison:
     sketch = open_sketch(picture.sketch)
     return Comparison(
@@ -116,7 +116,7 @@ def _identical(picture: Fingerprint) -> Comparison:
         detail=round(Overlap(sketch, sketch, np.eye(3)).shared_pixels / SKETCH_PIXELS, 3),
         own_cover=1,
         other_cover=1,
-        plain=picture.plain_share >= PLAIN_SHARE or _is_faint(picture),
+        plain=picture.is_plain or _is_faint(picture),
         changed=0,
         changed_middle=0,
         swapped=None,

@@ -8,6 +8,7 @@ GRID = 6  # the layout has GRID x GRID cells
 CELL_BITS = 64
 LAYOUT_BYTES = GRID * GRID * CELL_BITS // 8
 REGIONS = 8  # the whole picture, and seven parts of it
+PLAIN_SHARE = 0.45  # catalogue shots have 0.6 to 0.8, and thumbnails seldom 0.3
 
 Area = tuple[float, float, float, float]  # left, top, right and bottom, as shares of a picture
 
@@ -27,6 +28,11 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     variance: float  # of grey levels
     edge_density: float  # the share of pixels that lie on an edge
     plain_share: float  # the share that has the colour of the border
+
+    @property
+    def is_plain(self) -> bool:
+        """An object on a plain ground."""
+        return self.plain_share >= PLAIN_SHARE
 
 
 class Keyframe(Struct, frozen=True, array_like=True):
