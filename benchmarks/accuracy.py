@@ -42,7 +42,7 @@ def report(stream: Path, verdict_file: Path) -> None:
     for source in get_args(Source):
         if found := sources[source, True] + sources[source, False]:
             print(
-                f"{source} found {found / copies:.1%}, and {sources[source, True] / copies:.1%} alone"
+                f"{source} found {found / copies:.1%}, {sources[source, True] / copies:.1%} alone"
             )
 
 

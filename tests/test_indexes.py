@@ -37,7 +37,7 @@ def test_hashes_are_found_exactly_with_ties_to_the_oldest(seed, count, radius):
 
 @given(st.integers(), st.sampled_from([1, 5, 30]))
 def test_regions_are_found_exactly_to_three_bits(seed, spread):
-    dice, index = Random(seed), RegionIndex(holders=4)
+    dice, index = Random(seed), RegionIndex({})
     query = [dice.randbytes(8) for _ in range(REGIONS)]
     pictures = [[flipped(dice, dice.choice(query), spread) for _ in query] for _ in range(60)]
     for row, regions in enumerate(pictures):
@@ -59,4 +59,4 @@ def test_the_50_000th_copy_is_no_more_work_than_the_100th():
             assert 1 in chosen
             assert len(chosen) <= sum(rule.verified for rule in SHORTLISTS)
             assert sum(map(len, shortlists)) <= sum(rule.length for rule in SHORTLISTS)
-    assert len(table.arrays()["owners"]) <= 4 * 4 * REGIONS  # four holders of four bytes each
+    assert len(table.arrays()["owners"]) <= 4 * REGIONS  # each value is stored once

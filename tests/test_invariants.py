@@ -2,9 +2,8 @@
 
 import asyncio
 import shutil
-import sqlite3
 import subprocess
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from random import Random
 
 import pytest
@@ -14,19 +13,18 @@ from sameframe import Library
 from sameframe.agents.workers import InProcess
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
-from sameframe.schemas.ledger import Fingerprinted
+from sameframe.schemas.ledger import Act, Fingerprinted
 from sameframe.schemas.upload import Upload
 from sameframe.store.folder import Folder
 from sameframe.streams.embedded import Embedded
 from tests.conftest import COMMAND, write_lines
+from tests.histories import NOW, table
 from tests.pictures import fingerprint_of
 
 
 def rows(data):
-    with closing(sqlite3.connect(data / "sameframe.db")) as db:
-        return [
-            sorted(db.execute(f"SELECT * FROM {t}")) for t in ("videos", "verdicts", "evidence")
-        ]
+    queries = "* FROM videos", "* FROM verdicts", "* FROM cases WHERE kind = 'seen'"
+    return [table(data, f"SELECT {query}") for query in queries]
 
 
 def pictures(count):
@@ -52,10 +50,16 @@ def run(data, events, **options):
 
 @pytest.fixture(scope="module")
 def events():
-    return [
-        Fingerprinted(b"%d" % n, Upload(video_id=name, thumbnail_url="x"), fingerprint_of(picture))
+    uploads = [
+        Fingerprinted(
+            b"%d" % n,
+            Upload(video_id=name, thumbnail_url="x", seen_at=NOW),
+            fingerprint_of(picture),
+        )
         for n, (name, picture) in enumerate(pictures(110))
     ]
+    oldest = tuple(event.upload.video_id for event in uploads[:12])
+    return [*uploads[:60], Act(b"removal", "remove", oldest), *uploads[60:]]
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +112,10 @@ def test_codes_of_different_models_never_meet(tmp_path, events):
 
 
 def test_kill_9_loses_nothing_and_a_rerun_finishes(tmp_path, upload, cli):
-    lines = [upload(f"v{n}", picture) for n, (_, picture) in enumerate(pictures(240))]
+    lines = [
+        upload(f"v{n}", picture, seen_at="2026-01-01")
+        for n, (_, picture) in enumerate(pictures(240))
+    ]
     file = write_lines(tmp_path / "u.jsonl", lines)
     calm = cli("ingest", file, "--data", "calm", "--json").stdout
     command = [*COMMAND, "ingest", file, "--data", tmp_path / "killed", "--json"]

@@ -1,8 +1,6 @@
 import asyncio
 import json
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 from PIL import ImageOps
@@ -12,18 +10,25 @@ from sameframe import AsyncLibrary, InputError, Library, LibraryError
 from sameframe.demo.scenes import scene
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL
 from tests.conftest import COMMAND, write_lines
+from tests.histories import table
 from tests.pictures import encoded
-
-
-def query(data, sql):
-    with closing(sqlite3.connect(data / "sameframe.db")) as db:
-        return db.execute(sql).fetchall()
 
 
 def test_the_public_names():
     assert sorted(sameframe.__all__) == [
         *("AsyncLibrary", "Distances", "InputError", "Library", "LibraryError"),
-        *("LibraryStatus", "Match", "MediaError", "SameframeError", "Segment", "Upload", "Verdict"),
+        *(
+            "LibraryStatus",
+            "Match",
+            "MediaError",
+            "Policy",
+            "PolicyRecord",
+            "ReplayReport",
+            "SameframeError",
+            "Segment",
+            "Upload",
+            "Verdict",
+        ),
         *("compare", "compare_async"),
     ]
 
@@ -48,10 +53,10 @@ def test_duplicates_keep_their_rows_and_leave_the_view(upload, library, tmp_path
     library.ingest([first, first | {"region": "TW"}, upload("b", scene(1)), upload("c", scene(2))])
     data = tmp_path / "data"
     stored = "SELECT video_id, duplicate_of, distance, length(phash), length(dhash) FROM videos"
-    assert sorted(query(data, stored))[1] == ("b", "a", 0, 32, 32)
-    visible = query(data, "SELECT video_id, copies, regions FROM visible_videos ORDER BY 1")
+    assert sorted(table(data, stored))[1] == ("b", "a", 0, 32, 32)
+    visible = table(data, "SELECT video_id, copies, regions FROM visible_videos ORDER BY 1")
     assert visible == [("a", 1, '["JP","TW"]'), ("c", 0, "[]")]
-    assert query(data, "PRAGMA journal_mode") == [("wal",)]
+    assert table(data, "PRAGMA journal_mode") == [("wal",)]
 
 
 def test_a_rerun_repeats_nothing_and_retries_failures(site, library):
@@ -172,6 +177,6 @@ def test_a_library_keeps_its_own_model(upload, tmp_path):
 )
 def test_files_that_are_not_ours_to_open(tmp_path, sql, cause):
     with Library(tmp_path):
-        query(tmp_path, sql)
+        table(tmp_path, sql)
     with pytest.raises(LibraryError, match=cause), Library(tmp_path):
         pass

@@ -68,7 +68,7 @@ class Typesetter:
         boxes = np.array([face.getbbox(text, stroke_width=stroke) for text in texts], int)
         (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
         ground = (*any_colour(dice), dice.choice([0, 0, 0, 0, 160, 255]))
-        ink = dice.choice(["white", any_colour(dice)])
+        ink = dice.choice([(255, 255, 255), any_colour(dice)])
         outline = dice.choice(["black", "black", "white"])
         align = dice.choice([0, 0.5, 1]) if len(texts) > 1 else 0
         images = [Image.new("RGBA", (right - left + 4, bottom - top + 4), ground) for _ in texts]

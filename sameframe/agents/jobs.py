@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
+from sameframe.schemas.ledger import Event
 
 if TYPE_CHECKING:
     from sameframe.matching.distances import Measured
@@ -33,6 +34,12 @@ def either(source: bytes | Path, model_file: Path, most_bytes: int) -> Media:
         if is_footage(file):
             return Media(footage=footage(file, model_file, most_bytes))
         return Media(picture=fingerprint(file, model_file))
+
+
+def renewed(event: Event, model_file: Path) -> Event:
+    from sameframe.fingerprint import renewal
+
+    return renewal.renewed(event, model_file)
 
 
 def verify(own: Media, others: list[Media], thorough: bool = False) -> "list[Measured]":

@@ -5,6 +5,8 @@ from sameframe.api.pairs import compare_async
 from sameframe.api.sync import Library, compare
 from sameframe.schemas.errors import InputError, LibraryError, MediaError, SameframeError
 from sameframe.schemas.evidence import Distances, Segment
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.replay import PolicyRecord, ReplayReport
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Match, Verdict
@@ -18,6 +20,9 @@ __all__ = [
     "LibraryStatus",
     "Match",
     "MediaError",
+    "Policy",
+    "PolicyRecord",
+    "ReplayReport",
     "SameframeError",
     "Segment",
     "Upload",

@@ -2,8 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
-from contextlib import AsyncExitStack, aclosing, suppress
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
@@ -12,15 +19,19 @@ import msgspec
 
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.workers import Workers
+from sameframe.api.desk import Desk
 from sameframe.api.pairs import File, media_of, stand_in
 from sameframe.matching.links import links
-from sameframe.schemas.errors import LibraryError
-from sameframe.schemas.policy import policy_for, thresholds
+from sameframe.schemas.errors import InputError, LibraryError
+from sameframe.schemas.ledger import Event
+from sameframe.schemas.policy import policy_for, rules
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload, upload_from
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.files import anchored
+from sameframe.store.database import Database
 from sameframe.store.folder import Folder
+from sameframe.store.videos import Videos
 
 if TYPE_CHECKING:
     from sameframe.streams.embedded import Embedded
@@ -31,7 +42,7 @@ PAGE = 1000
 FOLLOW_S = 0.2
 
 
-class AsyncLibrary:
+class AsyncLibrary(Desk):
     """Use it as `async with AsyncLibrary("data") as library`.
 
     `tolerance` and `model` are those of a new library. Given for an existing one, they must be
@@ -85,12 +96,13 @@ class AsyncLibrary:
 
     async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
         """The stored videos that a file matches, best first. Nothing is added."""
-        videos = self._folder.videos
-        policy = await videos.policy() if tolerance is None else policy_for(tolerance)
+        policy = await self.policy(tolerance)
         runtime, fingerprinter = await self._start()
         evidence = await runtime.look_up(media := await media_of(file, fingerprinter))
-        others = await videos.get({candidate.video_id for candidate in evidence.candidates})
-        found = links(stand_in(media), evidence.candidates, others, thresholds(policy))
+        others = await self._folder.videos.get(
+            {candidate.video_id for candidate in evidence.candidates}
+        )
+        found = links(stand_in(media), evidence.candidates, others, rules(policy))
         return [link.match for link in found if link.match.relation != "different"]
 
     async def verdict(self, video_id: str) -> Verdict | None:
@@ -113,17 +125,46 @@ class AsyncLibrary:
         counts, resolved = await folder.videos.counts(), await folder.videos.resolved()
         last = await folder.ledger.last()
         return LibraryStatus(
-            videos=sum(counts.values()),
+            videos=sum(counts.values()) - counts.get("removed", 0),
             unique=counts.get("unique", 0),
             related=counts.get("related", 0),
             duplicate=counts.get("duplicate", 0),
             failed=counts.get("failed", 0),
+            blocked=counts.get("blocked", 0),
             failures=await folder.videos.failures(),
             ledger=last,
             waiting=last - resolved,
             tolerance=(await folder.videos.policy()).tolerance,
             model=await folder.database.setting("model"),
         )
+
+    async def rebuild(
+        self,
+        *,
+        into: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Makes the store and the indexes again from the ledger, here or in a new folder.
+
+        With `model`, the new folder's fingerprints are renewed from the stored sketches.
+        """
+        if into is not None:
+            from sameframe.streams.copying import copy_library
+
+            return await copy_library(self._folder, Path(into), Path(model) if model else None)
+        if model:
+            raise InputError("another model needs a new folder: give --into too")
+        runtime, _ = await self._start()
+        return await runtime.rebuild()
+
+    @asynccontextmanager
+    async def _history(self) -> AsyncIterator[Videos]:
+        async with Database.frozen(self._folder.database.file) as database:
+            yield Videos(database)
+
+    async def _submit(self, events: Sequence[Event]) -> list[Verdict]:
+        runtime, _ = await self._start()
+        return await runtime.submit(events)
 
     @property
     def _folder(self) -> Folder:

@@ -15,9 +15,9 @@ from sameframe.matching.distances import candidate
 from sameframe.matching.footage_decision import clock
 from sameframe.matching.links import links
 from sameframe.schemas.errors import MediaError
-from sameframe.schemas.evidence import Segment
+from sameframe.schemas.evidence import DIGEST_PREFIX, Segment
 from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.policy import policy_for, thresholds
+from sameframe.schemas.policy import policy_for, rules
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.schemas.video import Facts, Video
 
@@ -33,7 +33,7 @@ async def compare_async(
     allow_hosts: Iterable[str] = (),
 ) -> Match:
     """How `copy` stands to `original`, and which edits make it from that."""
-    limits, runner = thresholds(policy_for(tolerance)), InProcess()
+    ruling, runner = rules(policy_for(tolerance)), InProcess()
     fingerprinter = Fingerprinter(runner, Path(model or BUILT_IN_MODEL), allow_hosts=allow_hosts)
     async with aclosing(fingerprinter):
         other, own = [await media_of(file, fingerprinter) for file in (original, copy)]
@@ -41,8 +41,8 @@ async def compare_async(
     if turned:
         own, other = other, own
     [measured] = await runner.run(jobs.verify, own, [other], True)
-    pair = candidate(own, 0, name := _name(original), other, measured)
-    [(match, _, _)] = links(stand_in(own), [pair], {name: stand_in(other)}, limits)
+    pair = candidate(own, 1, name := _name(original), other, measured)
+    [(match, _, _)] = links(stand_in(own), [pair], {name: stand_in(other)}, ruling)
     return _turned(match) if turned and match.segments else match
 
 
@@ -57,9 +57,11 @@ async def media_of(file: File, fingerprinter: Fingerprinter) -> Media:
 
 def stand_in(media: Media) -> Video:
     """For a file that is in no library."""
-    digests = [part.digest if part else None for part in (media.picture, media.footage)]
+    digests = [
+        part.digest[:DIGEST_PREFIX] if part else None for part in (media.picture, media.footage)
+    ]
     verdict = Verdict(video_id="", revision=0, status="unique", reason="")
-    return Video(verdict, Facts(), digest=digests[0], footage=digests[1])
+    return Video(verdict, Facts(), since=1, digest=digests[0], footage=digests[1])
 
 
 def _turned(match: Match) -> Match:

@@ -1,15 +1,19 @@
 """The same for code that is not async. The work runs on a thread of its own."""
 
 import os
-from collections.abc import Awaitable, Callable, Generator, Iterable
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from contextlib import ExitStack, suppress
+from datetime import datetime, timedelta
 from typing import Self, TypeVar, TypeVarTuple
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from sameframe.api.desk import PolicyLike
 from sameframe.api.library import AsyncLibrary, UploadLike
 from sameframe.api.pairs import File, compare_async
 from sameframe.schemas.errors import LibraryError
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.replay import PolicyRecord, ReplayReport
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.verdict import Match, Verdict
 
@@ -35,7 +39,7 @@ def compare(
 
 
 class Library:
-    """Use it as `with Library("data") as library`. Its options are `AsyncLibrary`'s."""
+    """Use it as `with Library("data") as library`. Its methods are `AsyncLibrary`'s."""
 
     def __init__(
         self,
@@ -84,12 +88,68 @@ class Library:
 
     def verdicts(self, *, follow: bool = False) -> Generator[Verdict, None, None]:
         """Every video's current verdict, oldest first; with `follow`, new ones for ever after."""
-        verdicts = self._library.verdicts(follow=follow)
-        while verdict := self._call(lambda: anext(verdicts, None)):
-            yield verdict
+        return self._each(self._library.verdicts(follow=follow))
 
     def status(self) -> LibraryStatus:
         return self._call(self._library.status)
+
+    def policy(self, tolerance: float | str | None = None) -> Policy:
+        return self._call(self._library.policy, tolerance)
+
+    def policies(self) -> list[PolicyRecord]:
+        return self._call(self._library.policies)
+
+    def replay(
+        self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
+    ) -> list[ReplayReport]:
+        return self._call(lambda: self._library.replay(*policies, since=since, until=until))
+
+    def replay_verdicts(self, policy: PolicyLike) -> Generator[Verdict, None, None]:
+        return self._each(self._library.replay_verdicts(policy))
+
+    def apply(self, policy: PolicyLike) -> list[Verdict]:
+        return self._call(self._library.apply, policy)
+
+    def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
+        return self._call(self._library.not_duplicate, video_id, of)
+
+    def duplicate(self, video_id: str, of: str) -> list[Verdict]:
+        return self._call(self._library.duplicate, video_id, of)
+
+    def make_original(self, video_id: str) -> list[Verdict]:
+        return self._call(self._library.make_original, video_id)
+
+    def forget_corrections(self, video_id: str) -> list[Verdict]:
+        return self._call(self._library.forget_corrections, video_id)
+
+    def remove(self, *video_ids: str) -> list[Verdict]:
+        return self._call(self._library.remove, *video_ids)
+
+    def remove_unseen(self, period: timedelta) -> list[Verdict]:
+        return self._call(self._library.remove_unseen, period)
+
+    def block(self, *video_ids: str) -> list[Verdict]:
+        return self._call(self._library.block, *video_ids)
+
+    def lift(self, *video_ids: str) -> list[Verdict]:
+        return self._call(self._library.lift, *video_ids)
+
+    def rebuild(
+        self,
+        *,
+        into: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._call(lambda: self._library.rebuild(into=into, model=model))
+
+    def _each(self, verdicts: AsyncGenerator[Verdict, None]) -> Generator[Verdict, None, None]:
+        try:
+            while verdict := self._call(lambda: anext(verdicts, None)):
+                yield verdict
+        finally:
+            if self._portal:
+                with suppress(RuntimeError):  # it is being cancelled already
+                    self._call(verdicts.aclose)
 
     def _call(
         self, function: Callable[[*Arguments], Awaitable[Result]], *given: *Arguments

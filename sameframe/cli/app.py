@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from sameframe.cli import history
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -21,10 +21,9 @@ from sameframe.cli.options import (
     NewTolerance,
     Prefix,
     Tolerance,
+    run,
 )
 from sameframe.schemas.errors import SameframeError
-
-Result = TypeVar("Result")
 
 app = Typer(
     no_args_is_help=True,
@@ -65,7 +64,7 @@ def demo(
     """
     from sameframe.cli.demo import run_demo
 
-    _run(run_demo(data, json))
+    run(run_demo(data, json))
 
 
 @app.command()
@@ -99,7 +98,7 @@ def ingest(
         from sameframe.api.library import AsyncLibrary
 
         library = AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
-    if _run(run_ingest(library, sources, json)):
+    if run(run_ingest(library, sources, json)):
         raise Exit(1)
 
 
@@ -120,7 +119,7 @@ def compare(
     from sameframe.cli.reports import show_pair
 
     dial, hosts = tolerance or "default", allow_host or ()
-    show_pair(_run(compare_async(a, b, tolerance=dial, model=model, allow_hosts=hosts)), b, json)
+    show_pair(run(compare_async(a, b, tolerance=dial, model=model, allow_hosts=hosts)), b, json)
 
 
 @app.command()
@@ -139,7 +138,7 @@ def find(
     from sameframe.cli.reports import show_found
 
     library = AsyncLibrary(data, allow_hosts=allow_host or (), create=False)
-    _run(show_found(library, file, tolerance, json))
+    run(show_found(library, file, tolerance, json))
 
 
 @app.command()
@@ -159,11 +158,11 @@ def verdicts(
         from sameframe.cli import kafka
 
         settings = kafka.connection(broker, prefix, kafka_settings)
-        return _run(kafka.show_verdicts(settings, follow, json))
+        return run(kafka.show_verdicts(settings, follow, json))
     from sameframe.api.library import AsyncLibrary
     from sameframe.cli.reports import show_verdicts
 
-    return _run(show_verdicts(AsyncLibrary(data, create=False), follow, json))
+    return run(show_verdicts(AsyncLibrary(data, create=False), follow, json))
 
 
 @app.command()
@@ -181,11 +180,11 @@ def status(
     if broker is not None:
         from sameframe.cli import kafka
 
-        return _run(kafka.show_status(kafka.connection(broker, prefix, kafka_settings), json))
+        return run(kafka.show_status(kafka.connection(broker, prefix, kafka_settings), json))
     from sameframe.api.library import AsyncLibrary
     from sameframe.cli.reports import show_status
 
-    return _run(show_status(AsyncLibrary(data, create=False), json))
+    return run(show_status(AsyncLibrary(data, create=False), json))
 
 
 @app.command()
@@ -261,13 +260,10 @@ def reshard(
     """
     from sameframe.cli import kafka
 
-    _run(kafka.change_shards(kafka.connection(broker, prefix, kafka_settings), shards))
+    run(kafka.change_shards(kafka.connection(broker, prefix, kafka_settings), shards))
 
 
-def _run(work: Coroutine[None, None, Result]) -> Result:
-    import asyncio
-
-    return asyncio.run(work)
+app.add_typer(history.commands)
 
 
 def main() -> None:

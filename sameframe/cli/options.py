@@ -1,9 +1,12 @@
-"""Options that several commands take."""
+"""What several commands share: options, and a way to run."""
 
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Option
+
+Result = TypeVar("Result")
 
 DEFAULT_DATA = Path("sameframe-data")
 DEFAULT_PREFIX = "sameframe"
@@ -45,3 +48,9 @@ KafkaSettings = Annotated[
         help="TLS and SASL, as NAME=VALUE lines.",
     ),
 ]
+
+
+def run(work: Coroutine[None, None, Result]) -> Result:
+    import asyncio  # slow to import, and `--help` has no need of it
+
+    return asyncio.run(work)

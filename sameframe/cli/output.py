@@ -7,7 +7,13 @@ from typer import echo, style
 
 from sameframe.schemas.verdict import Verdict
 
-COLOURS = {"unique": "green", "duplicate": "red", "related": "yellow", "failed": "magenta"}
+COLOURS = {
+    "unique": "green",
+    "duplicate": "red",
+    "related": "yellow",
+    "failed": "magenta",
+    "blocked": "red",
+}
 # Control characters would let an id move the cursor, retitle the window, or forge a line.
 ESCAPED = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 

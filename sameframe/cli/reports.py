@@ -76,7 +76,7 @@ async def show_status(library: "AsyncLibrary", as_json: bool) -> None:
     if as_json:
         return print_json(status)
     echo(f"{'videos':<9}  {status.videos:,}")
-    for name in ("unique", "related", "duplicate", "failed"):
+    for name in ("unique", "related", "duplicate", "failed", "blocked"):
         echo(f"{badge(name)}  {getattr(status, name):,}")
     for cause, count in status.failures.items():
         echo(f"{'':<9}  {count:,}: {plain(cause)}")

@@ -1,10 +1,13 @@
 """From an upload's matches to its verdict: which cluster, if any, it joins."""
 
+from collections.abc import Collection
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sameframe.matching.decision import colours_clash, durations_clash
 from sameframe.matching.links import Link
-from sameframe.schemas.policy import Thresholds
+from sameframe.schemas.policy import Rules
 from sameframe.schemas.verdict import Match, Status
 from sameframe.schemas.video import Video
 
@@ -18,37 +21,58 @@ class Ruling(NamedTuple):
     reason: str
 
 
-def rule(own: Video, linked: list[Link], limits: Thresholds) -> Ruling:
-    """`linked` has the verified links, strongest first."""
-    matches = tuple(link.match for link in linked)
+def root(video: Video) -> str:
+    """The original of its cluster."""
+    return video.verdict.duplicate_of or video.verdict.video_id
+
+
+def rule(own: Video, linked: list[Link], apart: Collection[str], rules: Rules) -> Ruling:
+    """`linked` has the verified links, strongest first; `apart`, the clusters closed to it."""
+    if apart:
+        linked = [_parted(link) if root(link.other) in apart else link for link in linked]
+    matches = tuple([link.match for link in linked])
+    if own.pinned:
+        original = own.verdict.duplicate_of
+        return Ruling("duplicate", original, matches, f"A person put it behind {original}.")
     if not linked:
         shown = "footage" if own.footage else "picture"
         return Ruling("unique", None, (), f"No earlier upload shows this {shown}.")
+    # A video that a person put in a cluster stands for its original, as no other member does.
     originals = [
         link
         for link in linked
         if link.match.relation == "duplicate"
-        and link.other.verdict.duplicate_of is None
+        and (link.other.verdict.duplicate_of is None or link.other.pinned)
         and _came_first(link, own)
     ]
     if not originals:
-        # A visible video makes a better reference than its hidden copy.
-        lead = min(
-            linked, key=lambda link: (link.match.relation, bool(link.other.verdict.duplicate_of))
-        )
-        closest = lead.match
-        if closest.relation == "related":
-            doubt = closest.reason
-        elif lead.other.verdict.duplicate_of:
-            doubt = "that is itself a copy, and likeness does not chain"
-        else:
-            doubt = "that one came later"
-        return Ruling("related", None, matches, f"Like {closest.video_id}, but {doubt}.")
-    best = originals[0].match
-    if doubt := _cluster_doubt(own, originals, linked, limits):
+        return Ruling("related", None, matches, _why_visible(linked))
+    best, original = originals[0].match, root(originals[0].other)
+    if doubt := _cluster_doubt(own, originals, linked, rules):
         return Ruling("related", None, matches, f"Like {best.video_id}, but {doubt}.")
-    matches = (best, *(match for match in matches if match is not best))
-    return Ruling("duplicate", best.video_id, matches, f"A copy of {best.video_id}: {best.reason}.")
+    if matches[0] is not best:
+        matches = (best, *(match for match in matches if match is not best))
+    return Ruling("duplicate", original, matches, f"A copy of {best.video_id}: {best.reason}.")
+
+
+def _parted(link: Link) -> Link:
+    return link._replace(
+        match=replace(link.match, relation="related", reason="a person kept them apart")
+    )
+
+
+def _why_visible(linked: list[Link]) -> str:
+    # A visible video makes a better reference than its hidden copy.
+    match, _, other = min(
+        linked, key=lambda link: (link.match.relation, bool(link.other.verdict.duplicate_of))
+    )
+    if match.relation == "related":
+        doubt = match.reason
+    elif other.verdict.duplicate_of:
+        doubt = "that is itself a copy, and likeness does not chain"
+    else:
+        doubt = "that one came later"
+    return f"Like {match.video_id}, but {doubt}."
 
 
 def _came_first(link: Link, own: Video) -> bool:
@@ -58,16 +82,17 @@ def _came_first(link: Link, own: Video) -> bool:
     return (link.other.since or 0) < (own.since or 0)
 
 
-def _cluster_doubt(
-    own: Video, originals: list[Link], linked: list[Link], limits: Thresholds
-) -> str:
+def _cluster_doubt(own: Video, originals: list[Link], linked: list[Link], rules: Rules) -> str:
     """What the pair alone cannot show."""
     if own.copies:
         return "other uploads are already hidden behind this one"
-    best, *rivals = originals
-    if best.match.segments:
+    if own.facts.channel_id in rules.never_hide:
+        return "its channel is never hidden"
+    best, limits = originals[0], rules.limits
+    if best.match.segments or len(linked) == 1:
         return ""
-    members = [link for link in linked if link.other.verdict.duplicate_of == best.match.video_id]
+    rivals = [link for link in originals if root(link.other) != root(best.other)]
+    members = [link for link in linked if link.other.verdict.duplicate_of == root(best.other)]
     if _is_colourless(best):
         least = best.match.confidence - EQUALLY_SURE
         if any(_is_colourless(link) and link.match.confidence >= least for link in rivals):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sameframe.matching.decision import confidence, facts_doubt, is_linked, likeness, picture_doubt
 from sameframe.schemas.evidence import Candidate, Distances, Edit, Segment, Stretch, Timeline
-from sameframe.schemas.policy import Thresholds
+from sameframe.schemas.policy import Rules, Thresholds
 from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Facts
 
@@ -38,9 +38,10 @@ def decide_footage(
     timeline: Timeline,
     facts: tuple[Facts, Facts],
     common: Sequence[tuple[float, float]],
-    limits: Thresholds,
+    rules: Rules,
 ) -> Match | None:
     """None when what they share is too little, too doubtful or too common to link them."""
+    limits = rules.limits
     stretches = [s for s in timeline.stretches if any(p and is_linked(p, limits) for p in s.pairs)]
     if not stretches:
         return None
@@ -72,7 +73,7 @@ def decide_footage(
     doubt: str | None
     if not timeline.own_s:
         doubt = f"it is one frame of that video, at {clock(stretches[0].segment.other_start_s)}"
-    elif min(covers) < limits.covered:
+    elif (covers[0] if rules.edits.get("clip") == "duplicate" else min(covers)) < limits.covered:
         doubt = _part(own, other, stretches[0].segment, limits)
     elif is_contested(timeline, limits):
         doubt = f"each has {timeline.contested_s:.0f} s of footage of its own"

@@ -30,6 +30,16 @@ class FrameIndex:
         self.codes.add(Track(footage).fresh_codes.tobytes())
         self.videos += np.array([seq, video, mark, self.codes.faiss.ntotal], "<i8").tobytes()
 
+    def remove(self, videos: list[int]) -> None:
+        stored = np.frombuffer(self.videos, VIDEO)
+        gone, counts = np.isin(stored["video"], videos), np.diff(stored["end"], prepend=0)
+        if gone.any():
+            self.codes.remove(np.flatnonzero(np.repeat(gone, counts)))
+            self._marks -= set(stored["mark"][gone].tolist())
+            kept = stored[~gone]
+            kept["end"] = counts[~gone].cumsum()
+            self.videos = bytearray(kept.data)
+
     def search(self, codes: Bytes, duration_s: float) -> list[list[Hit]]:
         """Shortlists for the whole of an upload, then one for each part of it.
 

@@ -1,6 +1,9 @@
 """FAISS indexes that answer in rows, with ties going to the lower row."""
 
-from collections import Counter
+from array import array
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain, islice
 
 import faiss
 import numpy as np
@@ -15,6 +18,7 @@ FIRST_BLOCK = 1024  # rows
 # Hashes within 3 bits agree on one of four 16-bit parts at least, so lookup is exact to 3 bits.
 REGION_TABLES, REGION_KEY_BITS = 4, 16
 REMEMBERED_VALUES = 100_000
+GONE = 2**32 - 1  # the row of a hash whose picture was removed; FAISS cannot drop it
 
 
 def _rows(data: bytes, bits: int) -> Bytes:
@@ -32,6 +36,10 @@ class HashIndex:
 
     def add(self, value: bytes) -> None:
         self.faiss.add(_rows(value, CODE_BITS))
+
+    def remove(self, rows: NDArray[np.intp]) -> None:
+        """Later rows move up."""
+        self.faiss.remove_ids(faiss.IDSelectorBatch(rows.astype(np.int64)))
 
     def nearest(self, value: bytes, radius: int, count: int) -> Found:
         distances, rows = self.faiss.search(_rows(value, CODE_BITS), count)
@@ -64,38 +72,59 @@ class HashIndex:
 class RegionIndex:
     """64-bit region hashes, found by multi-index lookup. Any region may match any other."""
 
-    def __init__(self, holders: int, saved: Bytes | None = None, rows: bytes = b"") -> None:
+    def __init__(self, saved: Mapping[str, Bytes]) -> None:
         self.faiss = (
-            faiss.IndexBinaryMultiHash(64, REGION_TABLES, REGION_KEY_BITS)
-            if saved is None
-            else faiss.deserialize_index_binary(saved)
+            faiss.deserialize_index_binary(saved["regions"])
+            if saved
+            else faiss.IndexBinaryMultiHash(64, REGION_TABLES, REGION_KEY_BITS)
         )
-        self.rows = bytearray(rows)  # the picture's row for each hash, as 32-bit numbers
-        self._holders = holders
-        self._seen = Counter[bytes]()
+        self._rows = array("I", bytes(saved.get("owners", b"")))  # of each hash's first holder
+        # A common value is stored once, with a list of its later holders, so that a lookup reads
+        # only the first few. Forgetting where a value is costs a copy, and changes no answer.
+        self._places: dict[bytes, int] = {}
+        self._later = defaultdict[int, "array[int]"](lambda: array("I"))
+        for place, row in np.frombuffer(saved.get("later", b""), "<u4").reshape(-1, 2).tolist():
+            self._later[place].append(row)
+
+    def arrays(self) -> dict[str, Bytes]:
+        later = [(place, row) for place, rows in self._later.items() for row in rows]
+        return {
+            "regions": faiss.serialize_index_binary(self.faiss),
+            "owners": np.array(self._rows, "<u4").view(np.uint8),
+            "later": np.array(later, "<u4").ravel().view(np.uint8),
+        }
 
     def add(self, regions: bytes, row: int) -> None:
-        # A shortlist can never reach past a value's first few holders, so a common value is not
-        # stored again. Forgetting the counts costs a few more copies, and changes no answer.
-        if len(self._seen) > REMEMBERED_VALUES:
-            self._seen.clear()
-        values = [value for value in _textured(regions) if self._seen[value] < self._holders]
-        if values:
-            self._seen.update(values)
-            self.faiss.add(_rows(b"".join(values), 64))
-            self.rows += row.to_bytes(4, "little") * len(values)
+        if len(self._places) > REMEMBERED_VALUES:
+            self._places.clear()
+        new = []
+        for value in _textured(regions):
+            if (place := self._places.setdefault(value, len(self._rows))) < len(self._rows):
+                self._later[place].append(row)
+            else:
+                self._rows.append(row)
+                new.append(value)
+        if new:
+            self.faiss.add(_rows(b"".join(new), 64))
+
+    def remove(self, removed: NDArray[np.intp]) -> None:
+        """Later rows move up."""
+        for stored in (self._rows, *self._later.values()):
+            rows = np.frombuffer(stored, np.uint32)
+            earlier = np.searchsorted(removed, rows)
+            gone = (rows == GONE) | (removed.take(earlier, mode="clip") == rows)
+            rows[:] = np.where(gone, GONE, rows - earlier)
 
     def nearest(self, regions: bytes, radius: int, count: int) -> Found:
         if not (values := _textured(regions)):
             return []
         _, distances, places = self.faiss.range_search(_rows(b"".join(values), 64), radius + 1)
-        rows = np.frombuffer(self.rows, "<u4")[places]
         best: dict[int, int] = {}
-        for place in np.lexsort((rows, distances)):
-            best.setdefault(int(rows[place]), int(distances[place]))
-            if len(best) == count:
-                break
-        return [(distance, row) for row, distance in best.items()]
+        for distance, place in sorted(zip(map(int, distances), places.tolist(), strict=True)):
+            holders = chain([self._rows[place]], self._later.get(place, ()))
+            for row in islice((row for row in holders if row != GONE), count):
+                best.setdefault(row, distance)
+        return sorted((distance, row) for row, distance in best.items())[:count]
 
 
 def _textured(regions: bytes) -> list[bytes]:

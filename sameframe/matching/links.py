@@ -1,5 +1,6 @@
 """An upload's evidence as one match for each other video. Frames outrank thumbnails."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from sameframe.matching.decision import decide
 from sameframe.matching.footage_decision import common_spans, decide_footage, is_contested
 from sameframe.schemas.evidence import Candidate, Comparison, Segment
-from sameframe.schemas.policy import Thresholds
+from sameframe.schemas.policy import Rules
 from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Video
 
@@ -24,16 +25,19 @@ class Link(NamedTuple):
 
 
 def links(
-    own: Video, candidates: Sequence[Candidate], videos: Mapping[str, Video], limits: Thresholds
+    own: Video, candidates: Sequence[Candidate], videos: Mapping[str, Video], rules: Rules
 ) -> list[Link]:
-    """Strongest first."""
+    """Strongest first. A candidate from before its video was removed is no longer that video."""
+    candidates = [c for c in candidates if c.seq >= (videos[c.video_id].since or math.inf)]
+    if len(candidates) < 2:
+        return [_link(own, each, videos[each.video_id], (), rules) for each in candidates]
     sharers = defaultdict[str, dict[str, list[Segment]]](dict)
     for each in candidates:
-        if each.timeline and is_contested(each.timeline, limits):
+        if each.timeline and is_contested(each.timeline, rules.limits):
             cluster = videos[each.video_id].verdict.duplicate_of or each.video_id
             sharers[cluster][each.video_id] = [s.segment for s in each.timeline.stretches]
     common = common_spans([next(iter(members.values())) for members in sharers.values()])
-    found = [_link(own, each, videos[each.video_id], common, limits) for each in candidates]
+    found = [_link(own, each, videos[each.video_id], common, rules) for each in candidates]
     best: dict[str, Link] = {}
     for link in sorted(found, key=_strength):
         best.setdefault(link.match.video_id, link)
@@ -45,19 +49,39 @@ def _link(
     candidate: Candidate,
     other: Video,
     common: Sequence[tuple[float, float]],
-    limits: Thresholds,
+    rules: Rules,
 ) -> Link:
+    limits = rules.limits
     match, seen = decide(candidate, own.facts, other.facts, limits), candidate.comparison
     digests = candidate.digest, other.digest
     if own.footage and other.footage and match.verified:
         match = replace(match, relation="related", reason=OTHER_FOOTAGE)
     if (timeline := candidate.timeline) and match.relation != "duplicate":
         facts = own.facts, other.facts
-        if by_frames := decide_footage(candidate, timeline, facts, common, limits):
+        if by_frames := decide_footage(candidate, timeline, facts, common, rules):
             match, seen, digests = by_frames, None, (timeline.digest, other.footage)
-    if match.relation == "duplicate" and not (digests[1] or b"").startswith(digests[0]):
+    # A copy that was there before its original changed its picture stays a copy.
+    stale = digests[0] != digests[1] and (other.changed or 0) < (own.changed or math.inf)
+    if match.relation == "duplicate" and stale:
         match = replace(match, relation="related", reason="that one has since been replaced")
+    if rules.edits and match.verified:
+        match = _treated(match, rules)
     return Link(match, seen, other)
+
+
+def _treated(match: Match, rules: Rules) -> Match:
+    """The strictest word on any of its edits holds."""
+    clip = match.covered is not None and match.covered >= rules.limits.covered > (
+        match.other_covered or 0
+    )
+    shown = {*match.edits, *["clip"] * clip}
+    ways = {way: kind for kind, way in rules.edits.items() if kind in shown}
+    if "ignored" in ways:
+        reason = f"{ways['ignored']} counts as different here"
+        return replace(match, relation="different", verified=False, reason=reason)
+    if "related" in ways and match.relation == "duplicate":
+        return replace(match, relation="related", reason=f"{ways['related']} is kept apart here")
+    return match
 
 
 def _strength(link: Link) -> tuple[float, ...]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from sameframe.matching.table import Table
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.ledger import Entry, Fingerprinted
+from sameframe.schemas.ledger import Act, Entry, Fingerprinted
 from sameframe.schemas.upload import video_key
 
 
@@ -30,3 +30,6 @@ class Shard:
         if isinstance(event, Fingerprinted) and self.holds(event.upload.video_id):
             table = self.tables[event.media.model]
             table.add(entry.seq, video_key(event.upload.video_id), event.media)
+        elif isinstance(event, Act) and event.action == "remove":
+            for table in self.tables.values():
+                table.remove([*map(video_key, event.video_ids)])

@@ -73,7 +73,9 @@ def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = Fal
     shortlists = _merged(answers)
     verified = {candidate.seq: candidate for answer in answers for candidate in answer.candidates}
     chosen = sorted(choose(shortlists, video, every).items())
+    candidates = [replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen]
     return Evidence(
-        tuple(replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen),
+        # No policy makes anything of a pair that would not align.
+        tuple(c for c in candidates if c.comparison or c.timeline or every),
         capped=any(len(hits) == r.length for r, hits in zip(RULES, shortlists, strict=False)),
     )

@@ -26,27 +26,37 @@ PLAIN_BITS_PER_POINT, PLAIN_FLOOR = 2, 20
 
 
 class Table:
-    PARTS = (*HASHES, "regions", "owners", "rows", "frames", "videos")
+    PARTS = (*HASHES, "regions", "owners", "later", "rows", "frames", "videos")
 
     def __init__(self, saved: Mapping[str, Bytes] | None = None) -> None:
         saved = saved or {}
         faiss.omp_set_num_threads(1)  # the cores belong to the workers
         self._hashes = {name: HashIndex(saved.get(name)) for name in HASHES}
-        holders = max(rule.length for rule in SHORTLISTS if rule.source == "region")
-        self._regions = RegionIndex(holders, saved.get("regions"), bytes(saved.get("owners", b"")))
+        self._regions = RegionIndex(saved)
         self._rows = bytearray(saved.get("rows", np.empty(0)).data)
         self._marks = set(np.frombuffer(self._rows, ROW)["mark"].tolist())
         self._frames = FrameIndex(saved)
 
     def arrays(self) -> dict[str, Bytes]:
         """What the constructor takes back."""
-        indexes = {name: index.faiss for name, index in self._hashes.items()}
-        indexes |= {"regions": self._regions.faiss, "frames": self._frames.codes.faiss}
+        indexes = self._hashes | {"frames": self._frames.codes}
         return {
             "rows": np.frombuffer(self._rows, np.uint8),
             "videos": np.frombuffer(self._frames.videos, np.uint8),
-            "owners": np.frombuffer(self._regions.rows, np.uint8),
-        } | {name: faiss.serialize_index_binary(index) for name, index in indexes.items()}
+            **self._regions.arrays(),
+            **{name: faiss.serialize_index_binary(index.faiss) for name, index in indexes.items()},
+        }
+
+    def remove(self, videos: list[int]) -> None:
+        self._frames.remove(videos)
+        rows = np.frombuffer(self._rows, ROW)
+        gone = np.isin(rows["video"], videos)
+        if gone.any():
+            self._regions.remove(numbers := np.flatnonzero(gone))
+            for index in self._hashes.values():
+                index.remove(numbers)
+            self._marks -= set(rows["mark"][gone].tolist())
+            self._rows = bytearray(rows.view(f"V{ROW.itemsize}")[~gone].data)
 
     def add(self, seq: int, video: int, media: Media) -> None:
         if media.picture:

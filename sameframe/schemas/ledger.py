@@ -1,12 +1,16 @@
 """The ledger's entries. Their order is the only order that any stage knows."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.upload import Upload
+
+Action = Literal["same", "apart", "original", "forget", "remove", "block", "lift"]
+MOST_IDS = 1024  # in one entry
 
 
 class Fingerprinted(Struct, frozen=True, tag="fingerprinted"):
@@ -31,7 +35,20 @@ class PolicySet(Struct, frozen=True, tag="policy"):
     policy: Policy
 
 
-Event = Fingerprinted | Failed | PolicySet
+class Act(Struct, frozen=True, tag="act"):
+    """A person's correction, removal or takedown. `other` is for `same` and `apart`."""
+
+    key: bytes  # random, so that only a second delivery repeats it
+    action: Action
+    video_ids: tuple[str, ...]  # at most MOST_IDS
+    other: str | None = None
+
+
+class Erased(Struct, frozen=True, tag="erased"):
+    """Stands where a removed video's upload was."""
+
+
+Event = Fingerprinted | Failed | PolicySet | Act | Erased
 
 
 class Entry(Struct, frozen=True):

@@ -1,8 +1,8 @@
-"""The tolerance dial, and every threshold that follows from it."""
+"""What counts as the same: the tolerance dial, every threshold on it, and the exceptions."""
 
+import math
 from bisect import bisect_left
-from functools import lru_cache
-from typing import Annotated, NamedTuple, get_type_hints
+from typing import Annotated, Literal, NamedTuple, get_args, get_type_hints
 
 from msgspec import Struct
 
@@ -12,12 +12,29 @@ PRESETS = {"exact": 0.0, "default": 10.0, "search": 25.0, "licence": 50.0}
 KNOTS = (0, 4, 10, 25, 50)
 
 
-class Policy(Struct, frozen=True):
-    tolerance: float = PRESETS["default"]
+Kind = Literal["mirrored", "turned", "cropped", "overlaid", "inset", "clip"]
+Treatment = Literal["duplicate", "related", "ignored"]
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    tolerance: float
+    overrides: dict[str, float] = {}  # single thresholds, by name
+    edits: dict[Kind, Treatment] = {}  # what a copy with that edit is; a clip is related by default
+    never_hide: tuple[str, ...] = ()  # channels
 
     def __post_init__(self) -> None:
         if not KNOTS[0] <= self.tolerance <= KNOTS[-1]:
             raise InputError(f"the tolerance runs from 0 to 50, and {self.tolerance:g} is outside")
+        for name, value in self.overrides.items():
+            if name not in Thresholds._fields or not math.isfinite(value):
+                names = ", ".join(Thresholds._fields)
+                raise InputError(f"cannot set {name} to {value}; the thresholds are {names}")
+        for kind, treatment in self.edits.items():
+            if kind not in get_args(Kind) or treatment not in get_args(Treatment):
+                kinds, ways = (", ".join(get_args(choices)) for choices in (Kind, Treatment))
+                raise InputError(
+                    f"cannot treat {kind} as {treatment}; each of {kinds} may be {ways}"
+                )
 
 
 def policy_for(tolerance: float | str) -> Policy:
@@ -80,8 +97,23 @@ _CURVES = [
 ]
 
 
-@lru_cache(64)
 def thresholds(policy: Policy) -> Thresholds:
     upper = max(1, bisect_left(KNOTS, policy.tolerance))
     share = (policy.tolerance - KNOTS[upper - 1]) / (KNOTS[upper] - KNOTS[upper - 1])
-    return Thresholds(*(c[upper - 1] * (1 - share) + c[upper] * share for c in _CURVES))
+    dialled = Thresholds(*(c[upper - 1] * (1 - share) + c[upper] * share for c in _CURVES))
+    return dialled._replace(**policy.overrides)
+
+
+class Rules(NamedTuple):
+    """A policy, ready to decide with."""
+
+    limits: Thresholds
+    edits: dict[Kind, Treatment]
+    never_hide: frozenset[str]
+
+
+def rules(policy: Policy) -> Rules:
+    return Rules(thresholds(policy), policy.edits, frozenset(policy.never_hide))
+
+
+DEFAULT_POLICY = Policy(PRESETS["default"])

@@ -9,6 +9,7 @@ class LibraryStatus(Struct, frozen=True, kw_only=True):
     related: int
     duplicate: int
     failed: int
+    blocked: int
     failures: dict[str, int]  # the commonest causes
     ledger: int  # entries
     waiting: int  # entries not yet judged

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sameframe.schemas.evidence import Distances, Edit, Segment, Source
 from sameframe.schemas.fingerprint import Area
 
-Status = Literal["unique", "duplicate", "related", "failed"]
+Status = Literal["unique", "duplicate", "related", "failed", "blocked", "removed"]
 Relation = Literal["duplicate", "related", "lookalike", "different"]
 
 

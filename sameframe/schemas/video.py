@@ -4,8 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sameframe.schemas.evidence import Evidence
-from sameframe.schemas.policy import Policy
+from sameframe.schemas.cases import Case
+from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 
 
@@ -27,11 +27,16 @@ class Video(Struct, frozen=True):
     facts: Facts
     since: int | None = None  # the ledger entry of its first fingerprint
     copies: int = 0  # how many videos are hidden behind it
-    digest: bytes | None = None  # these three are of its latest thumbnail
+    digest: bytes | None = None  # the start of its latest thumbnail's
     phash: bytes | None = None
     dhash: bytes | None = None
-    footage: bytes | None = None  # the digest of its latest video file
+    footage: bytes | None = None  # the start of its latest video file's digest
     footage_since: int | None = None
+    changed: int | None = None  # the entry that brought the later of those two digests
+    seen_at: datetime | None = None  # last
+    pinned: str | None = None  # the video that a person said it copies
+    apart: tuple[str, ...] = ()  # the videos that a person said it differs from
+    takedown: bool = False
 
 
 class Sighting(Struct, frozen=True):
@@ -46,8 +51,8 @@ class Outcome(Struct, frozen=True):
     """Everything that one ledger entry changed."""
 
     seq: int
-    evidence: Evidence
+    cases: tuple[Case, ...] = ()
     videos: tuple[Video, ...] = ()
     verdicts: tuple[Verdict, ...] = ()  # only new revisions
     sighting: Sighting | None = None
-    policy: Policy | None = None
+    policy: PolicyRecord | None = None

@@ -1,14 +1,16 @@
 """One connection to a library's SQLite file."""
 
 import asyncio
+import logging
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
+import msgspec
 
 from sameframe.schemas.errors import LibraryError
 from sameframe.store.migrations import migrate, pending_migrations
@@ -16,6 +18,13 @@ from sameframe.store.migrations import migrate, pending_migrations
 BUSY_S = 60  # another process holds the write lock for one batch at a time
 PAGE_BYTES = 16384  # four ledger entries; the default page would hold one and waste the rest
 MOST_PARAMETERS = 32_000  # SQLite's limit is 32,766
+
+log = logging.getLogger(__name__)
+
+
+def among(values: Iterable[object]) -> str:
+    """Any number of texts or numbers as one parameter, for `json_each`."""
+    return msgspec.json.encode([*values]).decode()
 
 
 class Database:
@@ -34,8 +43,11 @@ class Database:
         try:
             async with database._alone():
                 pending = await pending_migrations(connection, str(file))
-                # FULL: a verdict that was printed survives a power cut.
-                await connection.executescript("PRAGMA synchronous = FULL")
+                # FULL: a verdict that was printed survives a power cut. Secure: what is deleted is
+                # overwritten, and so is the space that a row leaves when it moves.
+                await connection.executescript(
+                    "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+                )
                 if pending:
                     await connection.executescript(
                         f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL"
@@ -66,6 +78,24 @@ class Database:
     async def setting(self, name: str) -> Any:
         rows = await self.read("SELECT value FROM settings WHERE name = ?", name)
         return rows[0][0] if rows else None
+
+    @classmethod
+    @asynccontextmanager
+    async def frozen(cls, file: Path) -> AsyncIterator[Self]:
+        """A connection that sees the file as it is now, whatever is written meanwhile."""
+        database = await cls.open(file)
+        try:
+            await database.read("BEGIN")
+            await database.setting("id")
+            yield database
+        finally:
+            await database.aclose()
+
+    async def scrub(self) -> None:
+        """Empties the write-ahead log, which keeps old pages. Waits for readers of those."""
+        [(busy, *_)] = await self.read("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            log.warning("a reader holds erased content in %s-wal until it ends", self.file)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Transaction"]:

@@ -1,20 +1,22 @@
 """A library's folder: its SQLite file, its model, and who owns it."""
 
 import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-import msgspec
 from filelock import FileLock
 
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.ledger import PolicySet
-from sameframe.schemas.policy import Policy
+from sameframe.schemas.policy import DEFAULT_POLICY, Policy
+from sameframe.schemas.replay import PolicyRecord
+from sameframe.schemas.video import Outcome
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger, append_within
-from sameframe.store.videos import Videos
+from sameframe.store.videos import Videos, record_within
 
 DATABASE = "sameframe.db"
 
@@ -44,7 +46,7 @@ class Folder:
             path.mkdir(parents=True, exist_ok=True)
             folder = cls(path, await Database.open(path / DATABASE))
             try:
-                await folder._start(policy or Policy(), model or BUILT_IN_MODEL)
+                await folder._start(policy or DEFAULT_POLICY, model or BUILT_IN_MODEL)
                 await folder._check(policy, model)
             except BaseException:
                 await folder.database.aclose()
@@ -69,19 +71,18 @@ class Folder:
                 return  # another process was quicker
             replace_file(self.model_file, lambda out: out.write(model.read_bytes()))
             await append_within(transaction, [PolicySet(policy)])
-            stored = msgspec.json.encode(policy).decode()
-            await transaction.set(
-                id=uuid.uuid4().hex, model=model_name(model), policy=stored, resolved=1
-            )
+            first = PolicyRecord(1, datetime.now(UTC), policy)
+            await record_within(transaction, [Outcome(1, policy=first)])
+            await transaction.set(id=uuid.uuid4().hex, model=model_name(model))
 
     async def _check(self, policy: Policy | None, model: Path | None) -> None:
-        if policy and policy != (kept := await self.videos.policy()):
+        if policy and policy.tolerance != (kept := await self.videos.policy()).tolerance:
             raise LibraryError(
                 f"the library in {self.path} has tolerance {kept.tolerance:g}; "
-                "a tolerance is set only when a library is made"
+                "change it with `sameframe replay --tolerance N --apply`"
             )
         if model and model_name(model) != (name := await self.database.setting("model")):
             raise LibraryError(
                 f"the library in {self.path} uses model {name}, and codes of different models "
-                "cannot be compared; give the new model a new folder"
+                "cannot be compared; renew them with `sameframe rebuild --model FILE --into DIR`"
             )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from sameframe.schemas.ledger import Entry, Event, Failed, Fingerprinted
+from sameframe.schemas.ledger import Act, Entry, Event, Failed, Fingerprinted
 from sameframe.store.database import Database, Transaction
 
 BATCH_BYTES = 16 << 20
@@ -67,4 +67,4 @@ def repeat_key(event: Event) -> bytes | None:
     """Equal for events that say the same. A failure must not block a later success."""
     if isinstance(event, Failed):
         return hashlib.blake2b(event.key + event.cause.encode(), digest_size=16).digest()
-    return event.key if isinstance(event, Fingerprinted) else None
+    return event.key if isinstance(event, Fingerprinted | Act) else None

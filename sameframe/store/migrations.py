@@ -15,9 +15,23 @@ MIGRATIONS = [
             key BLOB UNIQUE,
             event BLOB NOT NULL
         )""",
-        "CREATE TABLE evidence (seq INTEGER PRIMARY KEY, evidence BLOB NOT NULL)",
+        """CREATE TABLE cases (
+            id INTEGER PRIMARY KEY,
+            video_id TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            content BLOB NOT NULL
+        )""",
+        "CREATE INDEX cases_by_video ON cases (video_id)",
+        "CREATE INDEX cases_of_people ON cases (id) WHERE kind != 'seen'",
+        """CREATE TABLE ties (
+            video_id TEXT NOT NULL,
+            other_id TEXT NOT NULL,
+            PRIMARY KEY (video_id, other_id)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX ties_by_other ON ties (other_id)",
+        "CREATE TABLE policies (seq INTEGER PRIMARY KEY, at TEXT NOT NULL, policy TEXT NOT NULL)",
         """CREATE TABLE verdicts (
-            position INTEGER PRIMARY KEY,
+            position INTEGER PRIMARY KEY AUTOINCREMENT,
             seq INTEGER NOT NULL,
             video_id TEXT NOT NULL,
             revision INTEGER NOT NULL,
@@ -37,6 +51,11 @@ MIGRATIONS = [
             dhash BLOB,
             footage BLOB,
             footage_since INTEGER,
+            changed INTEGER,
+            seen_at TEXT,
+            pinned TEXT,
+            apart TEXT,
+            takedown INTEGER NOT NULL,
             title TEXT,
             channel_id TEXT,
             language TEXT,
@@ -60,7 +79,7 @@ MIGRATIONS = [
         SELECT video_id, status, copies, title, channel_id, language, duration_s, aspect_ratio,
             published_at, thumbnail_url, video_url,
             (SELECT json_group_array(region) FROM sightings s WHERE s.video_id = v.video_id) regions
-        FROM videos v WHERE status != 'duplicate'""",
+        FROM videos v WHERE status IN ('unique', 'related', 'failed')""",
     ],
 ]
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
-from sameframe.schemas.evidence import Evidence
-from sameframe.schemas.policy import Policy
+from sameframe.schemas.policy import DEFAULT_POLICY, Policy
+from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Video
-from sameframe.store.database import Database
+from sameframe.store.cases import Cases, record_cases
+from sameframe.store.database import Database, Transaction, among
+from sameframe.store.erasure import erase
 
 COMMONEST_FAILURES = 5
 
 _verdict = msgspec.json.Decoder(Verdict)
+_policy = msgspec.json.Decoder(Policy)
 _FACTS = Facts.__struct_fields__
 _KNOWN = Video.__struct_fields__[2:]  # all but the verdict and the facts
 _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
@@ -23,41 +27,37 @@ _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 class Videos:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.cases = database, Cases(database)
 
     async def resolved(self) -> int:
         """The last ledger entry whose outcome is recorded."""
         return int(await self._database.setting("resolved") or 0)
 
     async def policy(self) -> Policy:
-        stored = await self._database.setting("policy")
-        return msgspec.json.decode(stored, type=Policy) if stored else Policy()
+        rows = await self._database.read("SELECT policy FROM policies ORDER BY seq DESC LIMIT 1")
+        return _policy.decode(rows[0][0]) if rows else DEFAULT_POLICY
+
+    async def policies(self) -> list[PolicyRecord]:
+        rows = await self._database.read("SELECT at, policy FROM policies ORDER BY seq")
+        return [
+            PolicyRecord(number, datetime.fromisoformat(at), _policy.decode(policy))
+            for number, (at, policy) in enumerate(rows, 1)
+        ]
 
     async def record(self, outcomes: Sequence[Outcome]) -> None:
         """Writes consecutive outcomes and the place reached, together or not at all."""
-        latest = {video.verdict.video_id: video for o in outcomes for video in o.videos}
-        verdicts = [(o.seq, verdict) for o in outcomes for verdict in o.verdicts]
-        evidence = [o for o in outcomes if o.evidence != Evidence()]
-        policies = [_json(o.policy) for o in outcomes if o.policy]
+        removals = {
+            place: video_ids
+            for place, outcome in enumerate(outcomes)
+            if (video_ids := [v.video_id for v in outcome.verdicts if v.status == "removed"])
+        }
         async with self._database.transaction() as transaction:
-            await transaction.insert(
-                "INSERT INTO evidence VALUES {}",
-                [(o.seq, msgspec.msgpack.encode(o.evidence)) for o in evidence],
-            )
-            await transaction.insert(
-                "INSERT INTO verdicts (seq, video_id, revision, verdict) VALUES {}",
-                [(seq, v.video_id, v.revision, _json(v)) for seq, v in verdicts],
-            )
-            await transaction.insert("REPLACE INTO videos VALUES {}", [*map(_row, latest.values())])
-            await transaction.insert(
-                """INSERT INTO sightings VALUES {} ON CONFLICT (video_id, region) DO UPDATE
-                SET seen_at = excluded.seen_at, rank = excluded.rank,
-                    view_count = excluded.view_count
-                WHERE excluded.seen_at >= seen_at""",
-                [_columns(o.sighting) for o in outcomes if o.sighting],
-            )
-            policy = {"policy": policies[-1]} if policies else {}
-            await transaction.set(resolved=outcomes[-1].seq, **policy)
+            for start, end in pairwise([0, *removals, len(outcomes)]):
+                await record_within(transaction, outcomes[start:end])
+                if end in removals:
+                    await erase(transaction, outcomes[end].seq, removals[end])
+        if removals:
+            await self._database.scrub()
 
     async def get(self, video_ids: Collection[str]) -> dict[str, Video]:
         columns = ", ".join(["verdict", *_KNOWN, *_FACTS])
@@ -66,13 +66,14 @@ class Videos:
         return {video.verdict.video_id: video for video in videos}
 
     async def verdicts_as_of(self, wanted: Sequence[tuple[str, int]]) -> list[Verdict]:
-        """For each video id and ledger entry, the verdict that stood after that entry."""
+        """For each video and ledger entry, the verdict that stood then; or its later removal."""
         query = """SELECT (
             SELECT verdict FROM verdicts WHERE video_id = column1 AND seq <= column2
             ORDER BY revision DESC LIMIT 1
-        ) FROM (VALUES {})""".format(",".join(["(?, ?)"] * len(wanted)))
+        ), (SELECT verdict FROM verdicts WHERE video_id = column1 ORDER BY revision LIMIT 1)
+        FROM (VALUES {})""".format(",".join(["(?, ?)"] * len(wanted)))
         rows = await self._database.read(query, *(value for pair in wanted for value in pair))
-        return [_verdict.decode(text) for (text,) in rows]
+        return [_verdict.decode(then or removal) for then, removal in rows]
 
     async def verdicts_after(self, position: int, count: int) -> list[tuple[int, Verdict]]:
         """Current verdicts in the order that they were given, each with its position."""
@@ -81,6 +82,31 @@ class Videos:
             WHERE position > ? ORDER BY position LIMIT ?"""
         rows = await self._database.read(query, position, count)
         return [(position, _verdict.decode(text)) for position, text in rows]
+
+    async def given_by(self, after: int, last: int) -> list[Verdict]:
+        """The verdicts that those ledger entries led to."""
+        query = """SELECT verdict FROM verdicts WHERE seq <= ? AND position > coalesce(
+            (SELECT position FROM verdicts WHERE seq <= ? ORDER BY position DESC LIMIT 1), 0
+        ) ORDER BY position"""
+        return [_verdict.decode(text) for (text,) in await self._database.read(query, last, after)]
+
+    async def answers(
+        self, video_ids: Collection[str], since: datetime | None, until: datetime | None
+    ) -> dict[str, tuple[str, str | None]]:
+        """The status and original of those videos that were last seen in a range of time."""
+        query = """SELECT video_id, status, duplicate_of FROM videos
+            WHERE video_id IN (SELECT value FROM json_each(?))
+            AND seen_at >= coalesce(?, '') AND seen_at < coalesce(?, '9999')"""
+        rows = await self._database.read(
+            query, among(sorted(video_ids)), _cell(since), _cell(until)
+        )
+        return {video_id: (status, original) for video_id, status, original in rows}
+
+    async def unseen_since(self, time: datetime) -> list[str]:
+        """Newest first, so that no copy is promoted only to go. A takedown must outlast this."""
+        query = """SELECT video_id FROM videos WHERE seen_at < ? AND status != 'blocked'
+            ORDER BY duplicate_of IS NULL, since DESC"""
+        return [video_id for (video_id,) in await self._database.read(query, _cell(time))]
 
     async def counts(self) -> dict[str, int]:
         return dict(await self._database.read("SELECT status, count(*) FROM videos GROUP BY 1"))
@@ -91,23 +117,49 @@ class Videos:
         return dict(await self._database.read(query, COMMONEST_FAILURES))
 
 
+async def record_within(transaction: Transaction, outcomes: Sequence[Outcome]) -> None:
+    if not outcomes:
+        return
+    latest = {video.verdict.video_id: video for o in outcomes for video in o.videos}
+    await record_cases(transaction, [outcome.cases for outcome in outcomes])
+    await transaction.insert(
+        "INSERT INTO verdicts (seq, video_id, revision, verdict) VALUES {}",
+        [(o.seq, v.video_id, v.revision, _json(v)) for o in outcomes for v in o.verdicts],
+    )
+    await transaction.insert("REPLACE INTO videos VALUES {}", [*map(_row, latest.values())])
+    await transaction.insert(
+        """INSERT INTO sightings VALUES {} ON CONFLICT (video_id, region) DO UPDATE
+        SET seen_at = excluded.seen_at, rank = excluded.rank, view_count = excluded.view_count
+        WHERE excluded.seen_at >= seen_at""",
+        [[*map(_cell, astuple(o.sighting))] for o in outcomes if o.sighting],
+    )
+    await transaction.insert(
+        "REPLACE INTO policies VALUES {}",
+        [(o.seq, _cell(o.policy.at), _json(o.policy.policy)) for o in outcomes if o.policy],
+    )
+    await transaction.set(resolved=outcomes[-1].seq)
+
+
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _columns(record: msgspec.Struct) -> list[object]:
-    """Times are stored in UTC, so that they sort as text."""
-    values = astuple(record)
-    return [v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for v in values]
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):  # in UTC, so that times sort as text
+        return value.astimezone(UTC).isoformat()
+    return (_json(value) if value else None) if isinstance(value, tuple) else value
 
 
 def _row(video: Video) -> list[object]:
     verdict = video.verdict
-    distance = verdict.matches[0].distances.code if verdict.duplicate_of else None
+    original = (m for m in verdict.matches if m.video_id == verdict.duplicate_of)
+    distance = next((match.distances.code for match in original), None)
     judged = [verdict.video_id, verdict.revision, verdict.status, verdict.duplicate_of, distance]
-    return [*judged, *astuple(video)[2:], *_columns(video.facts)]
+    return [*judged, *map(_cell, (*astuple(video)[2:], *astuple(video.facts)))]
 
 
 def _video(row: Sequence[Any]) -> Video:
-    facts = msgspec.convert(dict(zip(_FACTS, row[1 + len(_KNOWN) :], strict=True)), Facts)
-    return Video(_verdict.decode(row[0]), facts, *row[1 : 1 + len(_KNOWN)])
+    known = dict(zip(_KNOWN, row[1:], strict=False))
+    known["apart"] = msgspec.json.decode(known["apart"] or "[]")
+    known["facts"] = dict(zip(_FACTS, row[1 + len(_KNOWN) :], strict=True))
+    return msgspec.convert(known | {"verdict": _verdict.decode(row[0])}, Video, strict=False)

@@ -1,7 +1,7 @@
 """The runtime with no broker: one process owns the folder, and judges what anyone appends."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 from contextlib import aclosing, suppress
 
 from filelock import Timeout
@@ -13,12 +13,14 @@ from sameframe.matching.shortlists import combine
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.fingerprint import Media
+from sameframe.schemas.ledger import Event
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
 from sameframe.streams.batches import batches
 from sameframe.streams.intake import BATCH, WINDOW, intake
+from sameframe.streams.rebuild import rebuild
 from sameframe.streams.topology import judge
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
@@ -52,6 +54,26 @@ class Embedded:
                 await self.wait_for(batch[-1][1])
                 for verdict in await self._folder.videos.verdicts_as_of(batch):
                     yield verdict
+        await self.wait_for(await self._folder.ledger.last())  # whatever a killed run left
+
+    async def submit(self, events: Sequence[Event]) -> list[Verdict]:
+        """Appends corrections or a policy, and gives the verdicts that they revised."""
+        last = await self._folder.ledger.append(events)
+        await self.wait_for(last)
+        return await self._folder.videos.given_by(last - len(events), last)
+
+    async def rebuild(self) -> None:
+        folder = self._folder
+        async with self._using_shards:
+            try:
+                folder.owner.acquire()
+            except Timeout:
+                raise LibraryError(f"another process owns {folder.path}; stop it first") from None
+            await rebuild(folder)
+            for snapshot in await self._find_snapshots():
+                snapshot.file.unlink(missing_ok=True)
+            self._matchers = []
+            await self._catch_up()
 
     async def wait_for(self, seq: int) -> None:
         """Until that ledger entry is judged, here or by the owner."""
@@ -74,7 +96,7 @@ class Embedded:
             await asyncio.gather(self._judging, return_exceptions=True)
         if self._folder.owner.is_locked:
             self._save_snapshots(fewest=1)
-            self._folder.owner.release()
+            self._folder.owner.release(force=True)
 
     def _start_judging(self) -> asyncio.Task[None]:
         if not self._judging or self._judging.done():
@@ -116,8 +138,7 @@ class Embedded:
         folder = self._folder
         resolved = await folder.videos.resolved()
         if not self._matchers:
-            ledger_id, count = await folder.database.setting("id"), self._shards
-            self._snapshots = [Snapshot(folder.path, ledger_id, n, count) for n in range(count)]
+            self._snapshots = await self._find_snapshots()
             self._matchers = [
                 Matcher(snapshot.load(resolved), folder.ledger.pictures, self._runner)
                 for snapshot in self._snapshots
@@ -127,6 +148,10 @@ class Embedded:
                 count = min(REBUILD_BATCH, resolved - shard.seq)
                 for entry in await folder.ledger.after(shard.seq, count):
                     shard.apply(entry)
+
+    async def _find_snapshots(self) -> list[Snapshot]:
+        ledger_id, count = await self._folder.database.setting("id"), self._shards
+        return [Snapshot(self._folder.path, ledger_id, n, count) for n in range(count)]
 
     def _save_snapshots(self, fewest: int) -> None:
         for snapshot, matcher in zip(self._snapshots, self._matchers, strict=False):

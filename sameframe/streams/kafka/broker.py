@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError
 
 from sameframe.schemas.cluster import BrokerError
 from sameframe.schemas.messages import DeadLetter, Opening
-from sameframe.schemas.policy import Policy
+from sameframe.schemas.policy import DEFAULT_POLICY, Policy
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.connecting import connecting, stop_briefly
@@ -151,7 +151,7 @@ class Broker:
     async def open_library(self, model: str, policy: Policy | None) -> Opening:
         """`model` and `policy` start a new library; an existing one must have that policy."""
         if not (await self.span(self.partition("ledger"))).stop:
-            proposed = Opening(datetime.now(UTC), uuid.uuid4().hex, model, policy or Policy())
+            proposed = Opening(datetime.now(UTC), uuid.uuid4().hex, model, policy or DEFAULT_POLICY)
             await self.send([self.internal("ledger", proposed)])
         opening = await self.opening()
         if policy and policy != opening.policy:

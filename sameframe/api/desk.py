@@ -1,0 +1,153 @@
+"""What an operator does to a library's history: retune, correct, remove. For either runtime."""
+
+import uuid
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from sameframe.schemas.errors import InputError
+from sameframe.schemas.ledger import MOST_IDS, Act, Action, Event, PolicySet
+from sameframe.schemas.policy import Policy, policy_for
+from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.schemas.verdict import Verdict
+from sameframe.schemas.video import Video
+from sameframe.store.videos import Videos
+
+PolicyLike = Policy | float | str  # a tolerance keeps the rest of the policy in force
+
+PAGE = 2000
+
+
+class Desk(AbstractAsyncContextManager["Desk", None]):
+    """Whatever changes something returns the verdicts that it revised, once they are durable."""
+
+    @abstractmethod
+    def _history(self) -> AbstractAsyncContextManager[Videos]:
+        """The library as it is now, unchanging while the block lasts."""
+
+    @abstractmethod
+    async def _submit(self, events: Sequence[Event]) -> list[Verdict]:
+        """Appends to the ledger, and waits for the outcomes."""
+
+    async def policy(self, tolerance: float | str | None = None) -> Policy:
+        """The policy in force; or that, with another tolerance."""
+        async with self._history() as videos:
+            policy = await videos.policy()
+        return (
+            policy
+            if tolerance is None
+            else replace(policy, tolerance=policy_for(tolerance).tolerance)
+        )
+
+    async def policies(self) -> list[PolicyRecord]:
+        """Every policy that has been in force, oldest first."""
+        async with self._history() as videos:
+            return await videos.policies()
+
+    async def replay(
+        self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
+    ) -> list[ReplayReport]:
+        """What each policy would change, among the videos last seen in a range. Changes nothing."""
+        from sameframe.agents.replayer import dry_run
+
+        whole = [await self._whole(policy) for policy in policies]
+        async with self._history() as videos:
+            return await dry_run(videos, whole, since, until)
+
+    async def replay_verdicts(
+        self, policy: PolicyLike, *, since: datetime | None = None, until: datetime | None = None
+    ) -> AsyncGenerator[Verdict, None]:
+        """Every video's verdict as it would be under a policy. Changes nothing."""
+        from sameframe.agents.replayer import replayed
+        from sameframe.matching.revisions import revised
+
+        whole, position = await self._whole(policy), 0
+        async with self._history() as videos:
+            [board] = await replayed(videos.cases, await videos.cases.all_tied(), [whole])
+            while page := await videos.verdicts_after(position, PAGE):
+                position, ids = page[-1][0], [verdict.video_id for _, verdict in page]
+                wanted = await videos.answers(ids, since, until)
+                stored = await videos.get([v for v in wanted if v in board.videos])
+                for _, verdict in page:
+                    if video := stored.get(verdict.video_id):
+                        yield revised(video, board.videos[verdict.video_id], 0, False).verdict
+                    elif verdict.video_id in wanted:
+                        yield verdict
+
+    async def apply(self, policy: PolicyLike) -> list[Verdict]:
+        """Puts a policy in force, for all history and from now on."""
+        return await self._submit([PolicySet(await self._whole(policy))])
+
+    async def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
+        """Keeps a video out of another's cluster for good; by default, out of its present one."""
+        [video, *_] = await self._judged(video_id, of)
+        if not (of := of or video.verdict.duplicate_of):
+            raise InputError(f"{video_id} is not hidden; name the video that it is not a copy of")
+        return await self._act("apart", [video_id], of)
+
+    async def duplicate(self, video_id: str, of: str) -> list[Verdict]:
+        """Hides a video in another's cluster. Its own copies go with it."""
+        await self._judged(video_id, of)
+        return await self._act("same", [video_id], of)
+
+    async def make_original(self, video_id: str) -> list[Verdict]:
+        """Shows this member of a cluster, and hides the former original behind it."""
+        await self._judged(video_id, None)
+        return await self._act("original", [video_id])
+
+    async def forget_corrections(self, video_id: str) -> list[Verdict]:
+        await self._judged(video_id, None)
+        return await self._act("forget", [video_id])
+
+    async def remove(self, *video_ids: str) -> list[Verdict]:
+        """Erases videos. The oldest copy of each takes its place."""
+        await self._present(video_ids)
+        return await self._act("remove", video_ids)
+
+    async def remove_unseen(self, period: timedelta) -> list[Verdict]:
+        """Removes the videos that no upload has named for that long, but no takedown."""
+        async with self._history() as videos:
+            video_ids = await videos.unseen_since(datetime.now(UTC) - period)
+        return await self._act("remove", video_ids)
+
+    async def block(self, *video_ids: str) -> list[Verdict]:
+        """Takes down their whole clusters, later copies too."""
+        await self._present(video_ids)
+        return await self._act("block", video_ids)
+
+    async def lift(self, *video_ids: str) -> list[Verdict]:
+        await self._present(video_ids)
+        return await self._act("lift", video_ids)
+
+    async def _whole(self, policy: PolicyLike) -> Policy:
+        return policy if isinstance(policy, Policy) else await self.policy(policy)
+
+    async def _present(self, video_ids: Sequence[str]) -> list[Video]:
+        async with self._history() as videos:
+            found = await videos.get(video_ids)
+        for video_id in video_ids:
+            if video_id not in found or found[video_id].verdict.status == "removed":
+                raise InputError(
+                    f"there is no video {video_id} in the library; nothing was changed"
+                )
+        return [found[video_id] for video_id in video_ids]
+
+    async def _judged(self, video_id: str, other: str | None) -> list[Video]:
+        if video_id == other:
+            raise InputError(f"{video_id} is named twice; name two videos")
+        videos = await self._present([video_id, other] if other else [video_id])
+        if unread := [video.verdict.video_id for video in videos if not video.since]:
+            raise InputError(f"{unread[0]} could not be read, so it is in no cluster")
+        return videos
+
+    async def _act(
+        self, action: Action, video_ids: Sequence[str], other: str | None = None
+    ) -> list[Verdict]:
+        ids = tuple(dict.fromkeys(video_ids))
+        groups = [ids[start : start + MOST_IDS] for start in range(0, len(ids), MOST_IDS)]
+        return await self._submit(
+            [Act(uuid.uuid4().bytes, action, group, other) for group in groups]
+        )

@@ -1,0 +1,167 @@
+"""The commands that act on a library's history. Their options only; `replay.py` does the work."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option, Typer
+
+from sameframe.cli.options import DEFAULT_DATA, DIAL, Data, Json, run
+
+if TYPE_CHECKING:
+    from sameframe.api.library import AsyncLibrary
+
+commands = Typer()
+
+
+def _library(data: Path) -> "AsyncLibrary":
+    from sameframe.api.library import AsyncLibrary
+
+    return AsyncLibrary(data, create=False)
+
+
+def _many(name: str, metavar: str, text: str) -> object:
+    return Option(name, metavar=metavar, help=f"{text} Repeatable.")
+
+
+@commands.command()
+def replay(
+    tolerance: Annotated[list[str] | None, _many("--tolerance", "N", f"{DIAL}.")] = None,
+    number: Annotated[
+        int | None, Option("--policy", metavar="K", help="Start from this earlier policy.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, _many("--set", "NAME=VALUE", "Override one threshold; NAME= undoes that.")
+    ] = None,
+    edits: Annotated[
+        list[str] | None, _many("--edit", "KIND=WAY", "Such as mirrored=related.")
+    ] = None,
+    never_hide: Annotated[
+        list[str] | None, _many("--never-hide", "CHANNEL", "Spare a channel.")
+    ] = None,
+    may_hide: Annotated[
+        list[str] | None, _many("--may-hide", "CHANNEL", "Stop sparing one.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Report on videos seen from then: 2026-03-31, or 7d."),
+    ] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="And before then.")] = None,
+    apply: Annotated[bool, Option("--apply", help="Put the policy in force.")] = False,
+    data: Data = DEFAULT_DATA,
+    json: Json = False,
+) -> None:
+    """Show what another policy would change, and switch to it.
+
+    Example: sameframe replay --tolerance 4 --tolerance 25
+    """
+    from sameframe.cli.replay import Proposal, run_replay
+
+    if apply and (since or until or len(tolerance or ()) > 1):
+        raise BadParameter("--apply takes one policy, for all time")
+    proposal = Proposal(
+        tolerance or [], number, overrides or [], edits or [], never_hide or [], may_hide or []
+    )
+    run(run_replay(_library(data), proposal, (since, until), apply, json))
+
+
+@commands.command()
+def policies(data: Data = DEFAULT_DATA, json: Json = False) -> None:
+    """List the policies that have been in force.
+
+    Example: sameframe policies
+    """
+    from sameframe.cli.replay import show_policies
+
+    run(show_policies(_library(data), json))
+
+
+@commands.command()
+def correct(
+    video_id: Annotated[str, Argument(metavar="ID")],
+    not_duplicate: Annotated[
+        bool, Option("--not-duplicate", help="Of its present original.")
+    ] = False,
+    not_duplicate_of: Annotated[
+        str | None, Option(metavar="ID", help="Keep the two apart.")
+    ] = None,
+    duplicate_of: Annotated[
+        str | None, Option(metavar="ID", help="Hide it in that cluster.")
+    ] = None,
+    original: Annotated[bool, Option("--original", help="Make it its cluster's original.")] = False,
+    forget: Annotated[bool, Option("--forget", help="Drop its corrections.")] = False,
+    data: Data = DEFAULT_DATA,
+    json: Json = False,
+) -> None:
+    """Overrule a verdict, for good.
+
+    Example: sameframe correct dQ4 --not-duplicate
+    """
+    from sameframe.cli.replay import show_revisions
+
+    library = _library(data)
+    choices = [
+        (
+            not_duplicate or not_duplicate_of,
+            lambda: library.not_duplicate(video_id, not_duplicate_of),
+        ),
+        (duplicate_of, lambda: library.duplicate(video_id, duplicate_of or "")),
+        (original, lambda: library.make_original(video_id)),
+        (forget, lambda: library.forget_corrections(video_id)),
+    ]
+    if len(chosen := [change for given, change in choices if given]) != 1:
+        raise BadParameter("give one correction; see --help")
+    run(show_revisions(library, chosen[0], json))
+
+
+@commands.command()
+def remove(
+    video_ids: Annotated[list[str] | None, Argument(metavar="ID...")] = None,
+    unseen_for: Annotated[
+        str | None, Option(metavar="PERIOD", help="Instead of ids: all not seen for, say, 30d.")
+    ] = None,
+    block: Annotated[
+        bool, Option("--block", help="Take down their clusters, and keep them.")
+    ] = False,
+    lift: Annotated[bool, Option("--lift", help="End such a takedown.")] = False,
+    data: Data = DEFAULT_DATA,
+    json: Json = False,
+) -> None:
+    """Erase videos, or take their clusters down.
+
+    Example: sameframe remove --unseen-for 30d
+    """
+    from sameframe.cli.replay import show_revisions
+    from sameframe.cli.times import period
+
+    if bool(video_ids) == bool(unseen_for) or block + lift + bool(unseen_for) > 1:
+        raise BadParameter("give ids, with --block, --lift or neither; or --unseen-for alone")
+    library = _library(data)
+    change = library.block if block else library.lift if lift else library.remove
+    if unseen_for:
+        unseen = period(unseen_for)
+        run(show_revisions(library, lambda: library.remove_unseen(unseen), json))
+    else:
+        run(show_revisions(library, lambda: change(*video_ids or ()), json))
+
+
+@commands.command()
+def rebuild(
+    into: Annotated[
+        Path | None, Option(metavar="DIR", help="Build a copy in this new folder.")
+    ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Renew the copy's fingerprints with this model.")
+    ] = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Make the store and the indexes again from the ledger.
+
+    Example: sameframe rebuild --model own.onnx --into renewed
+    """
+
+    async def work() -> None:
+        async with _library(data) as library:
+            await library.rebuild(into=into, model=model)
+            print(f"Rebuilt {(await library.status()).videos:,} videos in {into or data}.")
+
+    run(work())

@@ -1,0 +1,24 @@
+"""Take a removed video's title, addresses, metadata and pictures out of the file."""
+
+import msgspec
+
+from sameframe.schemas.ledger import MOST_IDS, Erased
+from sameframe.store.database import Transaction, among
+
+_NAMED = "video_id IN (SELECT value FROM json_each(?1))"
+
+
+async def erase(transaction: Transaction, seq: int, video_ids: list[str]) -> None:
+    """What came before ledger entry `seq`. Call before that entry's own cases are recorded.
+
+    The blank entries keep their numbers. They lose their keys, so the upload can be made again.
+    """
+    named, blank = among(video_ids), msgspec.msgpack.encode(Erased())
+    await transaction.run(
+        f"""UPDATE ledger SET key = NULL, event = ?2
+        WHERE seq IN (SELECT id / {MOST_IDS} FROM cases WHERE {_NAMED} AND kind = 'seen')""",
+        named,
+        blank,
+    )
+    await transaction.run(f"DELETE FROM verdicts WHERE {_NAMED} AND seq < ?2", named, seq)
+    await transaction.run(f"DELETE FROM sightings WHERE {_NAMED}", named)
