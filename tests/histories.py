@@ -37,7 +37,7 @@ def history(seed, length, videos):
         near = [u for u in uploads if u[1] != own and digest and dice.random() < 0.5][:5]
         facts = dice.choice([None, None, "a", "b"]), dice.choice([None, None, 60, 60, 600]), None
         steps.append((own, facts, digest, [(*u, comparison(dice)) for u in near]))
-        uploads += [(step, own, digest)] * bool(digest)
+        uploads += [(step, own)] * bool(digest)
     return steps
 
 
@@ -49,10 +49,12 @@ async def resolve(videos, steps, batch):
         if isinstance(step, tuple):
             own, facts, digest, near = step
             candidates = tuple(
-                Candidate(seqs[n], other, mark, ("code",), Distances(9, 9, 9, 9), compared)
-                for n, other, mark, compared in near
+                Candidate(seqs[n], other, ("code",), Distances(9, 9, 9, 9), compared)
+                for n, other, compared in near
             )
-            seen[seq] = Seen(seq, NOW, own, *facts, digest, None, Evidence(candidates))
+            seen[seq] = Seen(
+                seq, NOW, own, *facts, digest, None, Evidence(candidates), digest == b"new"
+            )
         entries.append(Entry(seq, NOW, Erased() if seq in seen else step))
     for start in range(0, len(entries), batch):
         some = entries[start : start + batch]

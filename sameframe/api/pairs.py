@@ -15,7 +15,7 @@ from sameframe.matching.distances import candidate
 from sameframe.matching.footage_decision import clock
 from sameframe.matching.links import links
 from sameframe.schemas.errors import MediaError
-from sameframe.schemas.evidence import DIGEST_PREFIX, Segment
+from sameframe.schemas.evidence import Segment
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.policy import policy_for, rules
 from sameframe.schemas.verdict import Match, Verdict
@@ -57,11 +57,8 @@ async def media_of(file: File, fingerprinter: Fingerprinter) -> Media:
 
 def stand_in(media: Media) -> Video:
     """For a file that is in no library."""
-    digests = [
-        part.digest[:DIGEST_PREFIX] if part else None for part in (media.picture, media.footage)
-    ]
     verdict = Verdict(video_id="", revision=0, status="unique", reason="")
-    return Video(verdict, Facts(), since=1, digest=digests[0], footage=digests[1])
+    return Video(verdict, Facts(), since=1, footage=media.footage.digest if media.footage else None)
 
 
 def _turned(match: Match) -> Match:

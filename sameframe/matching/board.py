@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from sameframe.matching.clusters import Ruling, root, rule
 from sameframe.matching.links import OTHER_FOOTAGE, Link, links
 from sameframe.schemas.cases import Seen
-from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.policy import Policy, rules
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Video
@@ -24,13 +23,13 @@ class Board:
     """Revision numbers are not its business: see `revisions.py`.
 
     `see` needs only the records of the upload, of its candidates, and of the videos that those
-    name. Corrections need `evidence`, `members` and `mentions` whole, so they are always played on
+    name. Corrections need `cases`, `members` and `mentions` whole, so they are always played on
     a board that has seen every case of the videos concerned.
     """
 
     def __init__(self, policy: Policy, videos: dict[str, Video]) -> None:
         self.rules, self.videos = rules(policy), videos
-        self.evidence: dict[str, Evidence] = {}  # that each video was last judged on
+        self.cases: dict[str, Seen] = {}  # that each video was last judged on
         self.members = defaultdict[str, set[str]](set)  # hidden behind each original
         self.mentions = defaultdict[str, list[str]](list)  # who has each video as a candidate
 
@@ -48,14 +47,13 @@ class Board:
                 duration_s=case.duration_s or old.duration_s,
                 aspect_ratio=case.aspect_ratio or old.aspect_ratio,
             )
-        digests = case.digest or before.digest, case.footage or before.footage
         self.videos[own_id] = replace(
             before,
             facts=facts,
             since=before.since or (case.seq if case.digest or case.footage else None),
-            digest=digests[0],
-            footage=digests[1],
-            changed=before.changed if digests == (before.digest, before.footage) else case.seq,
+            digest=case.digest or before.digest,
+            footage=case.footage or before.footage,
+            replaced=case.seq if case.replaces else before.replaced,
             footage_since=before.footage_since or (case.seq if case.footage else None),
         )
         if case.footage:
@@ -64,25 +62,25 @@ class Board:
             changed = case.digest != before.digest or facts != old
             news = bool(case.digest and changed and not before.footage)
         if news:
-            self.evidence[own_id] = case.evidence
+            self.cases[own_id] = case
             for candidate in case.evidence.candidates:
                 self.mentions[candidate.video_id].append(own_id)
             self.judge(own_id, frees=bool(case.footage))
 
     def judge(self, own_id: str, frees: bool = False) -> None:
         """With `frees`, its new footage may show that some of its copies are none."""
-        own, evidence = self.videos[own_id], self.evidence.get(own_id)
-        if evidence is None:
+        own, case = self.videos[own_id], self.cases.get(own_id)
+        if case is None:
             return self.give(own_id, Ruling("failed", None, (), UNREAD), False)
         linked = []
-        for link in links(own, evidence.candidates, self.videos, self.rules):
+        for link in links(own, case.evidence.candidates, self.videos, self.rules, case.seq):
             if link.other.verdict.duplicate_of != own_id:  # its copies do not say what it copies
                 linked += [link] * link.match.verified
             elif frees and link.other.footage and link.match.relation != "duplicate":
                 self._free(link, own_id)
         own = self.videos[own_id]
         apart = {root(self.videos[other]) for other in own.apart}
-        return self.give(own_id, rule(own, linked, apart, self.rules), evidence.capped)
+        return self.give(own_id, rule(own, linked, apart, self.rules), case.evidence.capped)
 
     def give(self, own_id: str, ruling: Ruling, capped: bool) -> None:
         status, original, matches, reason = ruling

@@ -114,7 +114,7 @@ def _remove(board: Board, own: str) -> None:
     board.videos[own] = replace(
         blank, verdict=replace(blank.verdict, status="removed", reason="Removed.")
     )
-    board.evidence.pop(own, None)
+    board.cases.pop(own, None)
 
     # What was said of the original holds for the copy that takes its place.
     for other in video.apart if members else ():

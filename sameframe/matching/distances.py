@@ -3,7 +3,7 @@
 from struct import unpack
 
 from sameframe.matching.hamming import distance
-from sameframe.schemas.evidence import DIGEST_PREFIX, Candidate, Comparison, Distances, Timeline
+from sameframe.schemas.evidence import Candidate, Comparison, Distances, Timeline
 from sameframe.schemas.fingerprint import REGIONS, Fingerprint, Media
 
 Measured = tuple[Comparison | None, Timeline | None]
@@ -11,8 +11,7 @@ Measured = tuple[Comparison | None, Timeline | None]
 
 def candidate(own: Media, seq: int, video_id: str, other: Media, measured: Measured) -> Candidate:
     """Its sources are for the resolver to fill in, from all shards' shortlists."""
-    digest = other.picture.digest[:DIGEST_PREFIX] if other.picture else b""
-    return Candidate(seq, video_id, digest, (), _distances(own.picture, other.picture), *measured)
+    return Candidate(seq, video_id, (), _distances(own.picture, other.picture), *measured)
 
 
 def _distances(own: Fingerprint | None, other: Fingerprint | None) -> Distances:

@@ -3,11 +3,15 @@
 from msgspec.structs import replace
 
 from sameframe.matching.board import UNREAD, Board
+from sameframe.matching.hamming import distance
 from sameframe.schemas.cases import Seen
-from sameframe.schemas.evidence import DIGEST_PREFIX, Evidence
+from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.ledger import Entry, Failed, Fingerprinted
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Sighting, Video
+
+DIGEST_PREFIX = 8
+SAME_PICTURE_BITS = 48  # of pHash; another size or encoding of a thumbnail stays well within it
 
 
 def case_of(entry: Entry, event: Fingerprinted | Failed, evidence: Evidence) -> Seen:
@@ -26,6 +30,8 @@ def upload_outcome(board: Board, entry: Entry, case: Seen) -> Outcome:
     near = [own_id, *(candidate.video_id for candidate in case.evidence.candidates)]
     near += [videos[v].verdict.duplicate_of or v for v in near if v in videos]
     before = {video_id: videos.get(video_id) for video_id in near}
+    if isinstance(entry.event, Fingerprinted) and (old := before[own_id]):
+        case = replace(case, replaces=_replaces(entry.event, old))
     board.see(case)
 
     own, event, sighting = videos[own_id], entry.event, None
@@ -73,6 +79,15 @@ def revised(stored: Video, judged: Video, seq: int, in_words: bool) -> Video:
         takedown=judged.takedown,
     )
     return stored if video == stored else video
+
+
+def _replaces(event: Fingerprinted, before: Video) -> bool:
+    if before.footage:
+        return bool(event.footage and not event.footage.digest.startswith(before.footage))
+    picture = event.fingerprint
+    return bool(
+        picture and before.phash and distance(picture.phash, before.phash) > SAME_PICTURE_BITS
+    )
 
 
 def _next(verdict: Verdict, before: Video | None) -> Verdict:

@@ -10,7 +10,7 @@ from sameframe.matching.hamming import all_distances, distance
 from sameframe.matching.motion import shared_motion
 from sameframe.matching.timeline import Line, Times, Track, line_up
 from sameframe.matching.verify import verify_pair
-from sameframe.schemas.evidence import DIGEST_PREFIX, Comparison, Segment, Stretch, Timeline
+from sameframe.schemas.evidence import Comparison, Segment, Stretch, Timeline
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Keyframe
 
 PAIRS = 4  # for a segment that is the whole of a video; a shorter one gets fewer
@@ -54,7 +54,6 @@ def verify_footage(own: Footage, other: Footage) -> Timeline | None:
     stretches.sort(key=lambda stretch: stretch.segment.start_s)
     return Timeline(
         identical=own.digest == other.digest,
-        digest=other.digest[:DIGEST_PREFIX],
         stretches=tuple(stretches),
         own_weight=float(tracks[0].weights.sum()),
         other_weight=float(tracks[1].weights.sum()),

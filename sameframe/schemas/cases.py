@@ -23,6 +23,7 @@ class Seen(Struct, frozen=True, array_like=True, tag=0, gc=False):
     digest: bytes | None
     footage: bytes | None
     evidence: Evidence
+    replaces: bool = False  # the video showed something else before
 
 
 class Acted(Struct, frozen=True, array_like=True, tag=1, gc=False):

@@ -80,7 +80,6 @@ class Timeline(Struct, frozen=True, array_like=True):
     """Two videos lined up, or a still and the video that it is in."""
 
     identical: bool  # the files are the same, byte for byte
-    digest: bytes  # the start of the other file's digest
     stretches: tuple[Stretch, ...]
     own_weight: float
     other_weight: float
@@ -96,7 +95,6 @@ class Candidate(Struct, frozen=True, array_like=True):
 
     seq: int
     video_id: str
-    digest: bytes  # the start of its thumbnail's digest; a video's thumbnail can change
     sources: tuple[Source, ...]
     distances: Distances
     comparison: Comparison | None  # of the thumbnails; None when they would not align
@@ -126,6 +124,3 @@ class Evidence(Struct, frozen=True, array_like=True):
 
     candidates: tuple[Candidate, ...] = ()
     capped: bool = False  # a shortlist was full, so more pictures may be close
-
-
-DIGEST_PREFIX = 8

@@ -51,7 +51,7 @@ MIGRATIONS = [
             dhash BLOB,
             footage BLOB,
             footage_since INTEGER,
-            changed INTEGER,
+            replaced INTEGER,
             seen_at TEXT,
             pinned TEXT,
             apart TEXT,
