@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.ledger import MOST_IDS, Act, Action, Event, PolicySet
 from sameframe.schemas.policy import Policy, policy_for
@@ -121,6 +122,19 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
     async def lift(self, *video_ids: str) -> list[Verdict]:
         await self._present(video_ids)
         return await self._act("lift", video_ids)
+
+    async def flagged_channels(self) -> list[Channel]:
+        """Those flagged as spam: each has more than five copies in one cluster."""
+        async with self._history() as videos:
+            return await videos.channels.flagged()
+
+    async def clear_flag(self, channel_id: str) -> None:
+        """Forgives a channel's copies so far. Six more in one cluster flag it again."""
+        async with self._history() as videos:
+            witness = await videos.channels.witness(channel_id)
+        if not witness:
+            raise InputError(f"the channel {channel_id} is not flagged")
+        await self._act("clear", [witness])
 
     async def _whole(self, policy: PolicyLike) -> Policy:
         return policy if isinstance(policy, Policy) else await self.policy(policy)

@@ -18,6 +18,7 @@ from weakref import WeakSet
 import msgspec
 
 from sameframe.agents.fingerprinter import Fingerprinter
+from sameframe.agents.renderer import Renderer
 from sameframe.agents.workers import Workers
 from sameframe.api.desk import Desk
 from sameframe.api.pairs import File, media_of, stand_in
@@ -72,6 +73,7 @@ class AsyncLibrary(Desk):
             self._path, create=self._create, policy=self._policy, model=self._model
         )
         self._closers.push_async_callback(self._opened.database.aclose)
+        self._renderer = Renderer(self._opened)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -89,7 +91,8 @@ class AsyncLibrary(Desk):
         With `live`, each is judged when it is ready, so that a long video holds nothing up.
         """
         runtime, fingerprinter = await self._start()
-        async with aclosing(runtime.ingest(_checked(uploads), fingerprinter, live)) as verdicts:
+        verdicts = runtime.ingest(_checked(uploads), fingerprinter, live)
+        async with self._renderer.following(), aclosing(verdicts):
             self._streams.add(verdicts)
             async for verdict in verdicts:
                 yield verdict
@@ -155,7 +158,8 @@ class AsyncLibrary(Desk):
         if model:
             raise InputError("another model needs a new folder: give --into too")
         runtime, _ = await self._start()
-        return await runtime.rebuild()
+        await runtime.rebuild()
+        return await self._renderer.catch_up(afresh=True)
 
     @asynccontextmanager
     async def _history(self) -> AsyncIterator[Videos]:
@@ -164,7 +168,9 @@ class AsyncLibrary(Desk):
 
     async def _submit(self, events: Sequence[Event]) -> list[Verdict]:
         runtime, _ = await self._start()
-        return await runtime.submit(events)
+        verdicts = await runtime.submit(events)
+        await self._renderer.catch_up()
+        return verdicts
 
     @property
     def _folder(self) -> Folder:

@@ -11,6 +11,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from sameframe.api.desk import PolicyLike
 from sameframe.api.library import AsyncLibrary, UploadLike
 from sameframe.api.pairs import File, compare_async
+from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import PolicyRecord, ReplayReport
@@ -133,6 +134,12 @@ class Library:
 
     def lift(self, *video_ids: str) -> list[Verdict]:
         return self._call(self._library.lift, *video_ids)
+
+    def flagged_channels(self) -> list[Channel]:
+        return self._call(self._library.flagged_channels)
+
+    def clear_flag(self, channel_id: str) -> None:
+        self._call(self._library.clear_flag, channel_id)
 
     def rebuild(
         self,

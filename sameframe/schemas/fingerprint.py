@@ -62,3 +62,9 @@ class Media(Struct, frozen=True):
     def model(self) -> str:
         either = self.picture or self.footage
         return either.model if either else ""
+
+    @property
+    def cover(self) -> Fingerprint | None:
+        """What stands for it on a page: the thumbnail, or else a frame from the middle."""
+        frames = self.footage.keyframes if self.footage else ()
+        return self.picture or (frames[len(frames) // 2].fingerprint if frames else None)

@@ -9,7 +9,7 @@ from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.upload import Upload
 
-Action = Literal["same", "apart", "original", "forget", "remove", "block", "lift"]
+Action = Literal["same", "apart", "original", "forget", "remove", "block", "lift", "clear"]
 MOST_IDS = 1024  # in one entry
 
 

@@ -3,6 +3,7 @@
 import aiosqlite
 
 from sameframe.schemas.errors import LibraryError
+from sameframe.store import projection_schema
 
 APPLICATION_ID = 0x53414D45  # "SAME"
 
@@ -80,6 +81,7 @@ MIGRATIONS = [
             published_at, thumbnail_url, video_url,
             (SELECT json_group_array(region) FROM sightings s WHERE s.video_id = v.video_id) regions
         FROM videos v WHERE status IN ('unique', 'related', 'failed')""",
+        *projection_schema.SCHEMA,
     ],
 ]
 

@@ -13,8 +13,10 @@ from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Video
 from sameframe.store.cases import Cases, record_cases
+from sameframe.store.channels import Channels
 from sameframe.store.database import Database, Transaction, among
 from sameframe.store.erasure import erase
+from sameframe.store.projections import project
 
 COMMONEST_FAILURES = 5
 
@@ -27,7 +29,7 @@ _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 class Videos:
     def __init__(self, database: Database) -> None:
-        self._database, self.cases = database, Cases(database)
+        self._database, self.cases, self.channels = database, Cases(database), Channels(database)
 
     async def resolved(self) -> int:
         """The last ledger entry whose outcome is recorded."""
@@ -137,6 +139,7 @@ async def record_within(transaction: Transaction, outcomes: Sequence[Outcome]) -
         "REPLACE INTO policies VALUES {}",
         [(o.seq, _cell(o.policy.at), _json(o.policy.policy)) for o in outcomes if o.policy],
     )
+    await project(transaction, outcomes, latest.values())
     await transaction.set(resolved=outcomes[-1].seq)
 
 

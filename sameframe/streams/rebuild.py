@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 from sameframe.agents.resolver import Resolver
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
+from sameframe.store.projection_schema import PROJECTIONS
 from sameframe.store.videos import Videos
 
 BATCH = 2000
-DERIVED = ("videos", "verdicts", "sightings", "ties", "policies")
+DERIVED = ("videos", "verdicts", "sightings", "ties", "policies", *PROJECTIONS)
 
 
 async def redecide(source: Folder, target: Videos, last: int) -> None:

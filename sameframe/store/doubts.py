@@ -1,0 +1,46 @@
+"""The review queue: matches that no person has ruled on, most doubtful first."""
+
+from collections.abc import Collection
+
+from sameframe.schemas.video import Video
+from sameframe.store.database import Database, Transaction
+
+# The confidence at which a match of real thumbnails is as often hidden as left visible.
+BORDER = 0.85
+
+_OPEN = """doubts d CROSS JOIN videos other ON other.video_id = d.other_id
+    WHERE other.status NOT IN ('removed', 'blocked')"""
+
+
+class Doubts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def at(self, place: int) -> tuple[str, str] | None:
+        """The video at that place in the queue, and the one that it may copy."""
+        query = f"SELECT d.video_id, other_id FROM {_OPEN} ORDER BY margin, 1 LIMIT 1 OFFSET ?"
+        rows = await self._database.read(query, place)
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    async def count(self) -> int:
+        [(count,)] = await self._database.read(f"SELECT count(*) FROM {_OPEN}")
+        return int(count)
+
+
+async def note_doubts(transaction: Transaction, videos: Collection[Video]) -> None:
+    # A first verdict has no earlier doubt to take back.
+    revised = [(v.verdict.video_id,) for v in videos if v.verdict.revision > 1 or v.verdict.matches]
+    await transaction.insert("DELETE FROM doubts WHERE video_id IN (VALUES {})", revised)
+    await transaction.insert("INSERT INTO doubts VALUES {}", [*filter(None, map(_doubt, videos))])
+
+
+def _doubt(video: Video) -> tuple[str, str, float] | None:
+    verdict = video.verdict
+    if video.pinned or not verdict.matches:
+        return None
+    match = verdict.matches[0]
+    if verdict.status == "duplicate":  # hiding wrongly is the worse fault, so a weak one leads
+        return verdict.video_id, match.video_id, match.confidence - BORDER
+    if verdict.status == "related" and not any(m.video_id in video.apart for m in verdict.matches):
+        return verdict.video_id, match.video_id, abs(match.confidence - BORDER)
+    return None

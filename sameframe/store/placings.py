@@ -1,0 +1,63 @@
+"""Where each cluster stands in each region's feed, and which member stands for it."""
+
+from sameframe.store.database import Transaction, among
+from sameframe.store.projection_schema import LATELY, MOMENT
+
+_CHANGED = "video_id IN (SELECT value FROM json_each(?1))"
+_HERE = "listings WHERE cluster_id = column1 AND region = column2"
+
+# The earliest published comes first. A person's word outranks dates, and an original without a
+# date keeps its place, since nothing shows that a copy came before it.
+_PRECEDENCE = """CASE
+    WHEN pinned IS NOT NULL THEN 'z'
+    WHEN duplicate_of IS NOT NULL THEN coalesce(published_at, 'y') || printf(' %019d', since)
+    WHEN copies AND EXISTS (SELECT 1 FROM cases WHERE video_id = v.video_id AND kind = 'original')
+        THEN ''
+    ELSE coalesce(published_at, '')
+END"""
+
+# One text that sorts by rank, the unranked last, and then by recency. It is also the cursor.
+_PLACE = """printf('%s %015d ',
+    CASE WHEN rank IS NULL THEN 'z' ELSE printf('%019d', rank) END,
+    999999999999999 - CAST(julianday(seen_at) * 86400000 AS INTEGER)
+) || column1"""
+
+
+async def place(transaction: Transaction, video_ids: list[str]) -> None:
+    changed = among(video_ids)
+    touched = await transaction.run(
+        f"""SELECT cluster_id, region FROM listings WHERE {_CHANGED}
+        UNION SELECT coalesce(duplicate_of, video_id), region
+        FROM sightings CROSS JOIN videos USING (video_id) WHERE {_CHANGED}""",
+        changed,
+    )
+    if not touched:
+        return
+    await transaction.run(f"DELETE FROM listings WHERE {_CHANGED}", changed)
+    await transaction.run(
+        f"""INSERT INTO listings
+        SELECT video_id, region, coalesce(duplicate_of, video_id), {_PRECEDENCE}, rank, s.seen_at
+        FROM sightings s CROSS JOIN videos v USING (video_id)
+        WHERE {_CHANGED} AND status NOT IN ('blocked', 'removed')""",
+        changed,
+    )
+    await transaction.insert(
+        """DELETE FROM placings
+        WHERE (cluster_id, region) IN (SELECT column1, column2 FROM (VALUES {}))""",
+        touched,
+    )
+    # A cluster has its latest sighting's time, and the best rank that a member held about then.
+    await transaction.insert(
+        f"""WITH timed AS MATERIALIZED (
+            SELECT column1, column2, (SELECT max(seen_at) FROM {_HERE}) AS last FROM (VALUES {{}})
+        ), ranked AS MATERIALIZED (
+            SELECT column1, column2, last AS seen_at, (
+                SELECT rank FROM {_HERE} AND rank IS NOT NULL
+                AND +seen_at >= strftime({MOMENT}, last, {LATELY}) ORDER BY rank LIMIT 1
+            ) AS rank FROM timed WHERE last IS NOT NULL
+        ) INSERT INTO placings
+        SELECT column1, column2, (SELECT video_id FROM {_HERE} ORDER BY precedence LIMIT 1),
+            rank, seen_at, {_PLACE}
+        FROM ranked""",
+        touched,
+    )

@@ -1,0 +1,21 @@
+"""Bring feeds, search, review and spam flags up to date, in the transaction that records."""
+
+from collections.abc import Collection, Sequence
+
+from sameframe.schemas.video import Outcome, Video
+from sameframe.store.channels import flag_channels
+from sameframe.store.database import Transaction
+from sameframe.store.doubts import note_doubts
+from sameframe.store.placings import place
+from sameframe.store.titles import index_titles
+
+
+async def project(
+    transaction: Transaction, outcomes: Sequence[Outcome], videos: Collection[Video]
+) -> None:
+    """`videos` are those that the outcomes changed, and are already recorded."""
+    if videos:
+        await place(transaction, [video.verdict.video_id for video in videos])
+        await index_titles(transaction, videos)
+        await note_doubts(transaction, videos)
+    await flag_channels(transaction, outcomes, videos)
