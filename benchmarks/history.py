@@ -1,0 +1,92 @@
+"""Make a long history to replay, with evidence drawn from a real library's.
+
+Only the decisions are recorded. The ledger's entries are blank, since a replay never reads them.
+"""
+
+import argparse
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import UTC, datetime
+from pathlib import Path
+from random import Random
+
+from msgspec.structs import replace
+
+from sameframe.agents.resolver import Resolver
+from sameframe.schemas.cases import Seen
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.ledger import Entry, Erased
+from sameframe.schemas.video import Outcome
+from sameframe.store.folder import Folder
+from sameframe.store.videos import Videos
+
+BATCH = 4000
+DUPLICATES = 0.11
+
+
+async def samples(source: Path) -> tuple[list[Seen], list[Seen]]:
+    """The cases of a library's duplicates, and of the rest."""
+    folder = await Folder.open(source, create=False)
+    async with aclosing(folder.database):
+        cases = (await folder.videos.cases.seen_between(0, await folder.videos.resolved())).values()
+        videos = await folder.videos.get([case.video_id for case in cases])
+    kinds: tuple[list[Seen], list[Seen]] = [], []
+    for case in cases:
+        kinds[videos[case.video_id].verdict.duplicate_of is None].append(case)
+    return kinds
+
+
+async def outcomes(videos: Videos, source: Path, count: int) -> AsyncIterator[list[Outcome]]:
+    """Each upload's candidates are random earlier originals: few share one, which is the dearer."""
+    copies, others = await samples(source)
+    dice, originals, now = Random(0), list[int](), datetime.now(UTC)
+    for start in range(2, count + 2, BATCH):
+        seen = {}
+        for seq in range(start, min(start + BATCH, count + 2)):
+            is_copy = bool(originals) and dice.random() < DUPLICATES
+            like = dice.choice(copies if is_copy else others)
+            candidates = tuple(
+                replace(candidate, seq=(earlier := dice.choice(originals)), video_id=_id(earlier))
+                for candidate in (like.evidence.candidates if originals else ())
+            )
+            if not is_copy:  # what kept the real one visible may have been its channel
+                originals.append(seq)
+                candidates = tuple(
+                    c for c in candidates if c.comparison and c.comparison.agreement < 0.68
+                )
+            seen[seq] = Seen(
+                seq,
+                now,
+                _id(seq),
+                like.channel_id,
+                None,
+                None,
+                like.digest,
+                None,
+                Evidence(candidates),
+            )
+        decided = await Resolver(videos).decide([Entry(seq, now, Erased()) for seq in seen], seen)
+        await videos.record(decided)
+        yield decided
+
+
+def _id(seq: int) -> str:
+    return f"{seq * 0x9E3779B97F4A7C15 % 2**44:011x}"
+
+
+async def fill(data: Path, source: Path, count: int) -> None:
+    folder = await Folder.open(data, create=True)
+    async with aclosing(folder.database):
+        await folder.database.read("PRAGMA synchronous = OFF")
+        async for batch in outcomes(folder.videos, source, count):
+            await folder.ledger.append([Erased()] * len(batch))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.history", description=__doc__)
+    parser.add_argument("data", type=Path, help="a new library")
+    parser.add_argument("source", type=Path, help="a library of real uploads")
+    parser.add_argument("--count", type=int, default=1_000_000)
+    args = parser.parse_args()
+    asyncio.run(fill(args.data, args.source, args.count))
