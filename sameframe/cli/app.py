@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from sameframe.cli import history
+from sameframe.cli import history, serve
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -56,15 +56,17 @@ def demo(
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the library and its pictures here.")
     ] = None,
+    serving: Annotated[bool, Option("--serve", help="Show a larger one in the browser.")] = False,
+    port: serve.Port = serve.PORT,
     json: Json = False,
 ) -> None:
     """Make some pictures and re-uploads, and show what is caught.
 
     Example: sameframe demo
     """
-    from sameframe.cli.demo import run_demo
+    from sameframe.cli.demo import run_demo, serve_demo
 
-    run(run_demo(data, json))
+    run(serve_demo(data, port) if serving else run_demo(data, json))
 
 
 @app.command()
@@ -264,6 +266,7 @@ def reshard(
 
 
 app.add_typer(history.commands)
+app.add_typer(serve.commands)
 
 
 def main() -> None:

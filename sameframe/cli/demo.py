@@ -1,5 +1,6 @@
 """`demo`: made-up uploads through the real pipeline."""
 
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,3 +41,18 @@ async def run_demo(data: Path | None, as_json: bool) -> None:
         f"{len(staged) - copies} distinct videos, in {time.monotonic() - started:.1f} s."
     )
     console.print("Try your own: sameframe ingest PICTURES/")
+
+
+async def serve_demo(data: Path | None, port: int) -> None:
+    from sameframe.api.served import Served
+    from sameframe.cli.serve import HOST, run_server
+    from sameframe.demo.showcase import showcase
+    from sameframe.web.server import listen
+
+    with listen(HOST, port, None) as listener, TemporaryDirectory(prefix="sameframe-") as scratch:
+        folder = (data or Path(scratch)).absolute()
+        print("Drawing and judging the demo's videos ...", file=sys.stderr)
+        async with AsyncLibrary(folder) as library:
+            async for _ in library.ingest(showcase(folder / "demo-pictures")):
+                pass
+        await run_server(Served(folder), listener, (), browse=sys.stderr.isatty())

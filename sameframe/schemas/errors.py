@@ -27,3 +27,7 @@ class FetchError(MediaError):
 
 class DecodeError(MediaError):
     """The bytes are not a whole picture within the limits."""
+
+
+class BusyError(SameframeError):
+    """The server has as much of that work as it takes. Nothing was accepted; try again."""

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sameframe.schemas.video import Video
 from sameframe.store.database import Database, Transaction
 
-# The confidence at which a match of real thumbnails is as often hidden as left visible.
-BORDER = 0.85
+# Of 1,800 matches among real pictures, none below 0.7 was hidden, and nearly all above 0.8 were.
+BORDER = 0.75
 
 _OPEN = """doubts d CROSS JOIN videos other ON other.video_id = d.other_id
     WHERE other.status NOT IN ('removed', 'blocked')"""

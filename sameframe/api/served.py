@@ -1,0 +1,92 @@
+"""A library that stays open for a server: it takes uploads at any time, and has readers."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Mapping
+from contextlib import aclosing
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+from msgspec.structs import astuple
+
+from sameframe.agents.fingerprinter import upload_key
+from sameframe.api.library import AsyncLibrary
+from sameframe.schemas.cluster import StageStatus
+from sameframe.schemas.errors import LibraryError
+from sameframe.schemas.fingerprint import Media
+from sameframe.schemas.ledger import Fingerprinted
+from sameframe.schemas.upload import Upload, upload_from
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.activity import Activity
+from sameframe.store.cards import Catalogue
+from sameframe.store.database import Database
+from sameframe.store.doubts import Doubts
+from sameframe.store.inbox import InboxTable
+from sameframe.store.videos import Videos
+from sameframe.streams.inbox import Inbox
+
+
+class Served(AsyncLibrary):
+    async def __aenter__(self) -> Self:
+        self._duties: list[asyncio.Task[None]] = []
+        try:
+            await self._open()
+            self._claim()
+            # Pages have a connection of their own, so that they wait for no transaction.
+            reader = await Database.open(self._folder.database.file)
+            await self._closers.enter_async_context(aclosing(reader))
+            self.videos, self.catalogue = Videos(reader), Catalogue(reader)
+            self.doubts, self.activity = Doubts(reader), Activity(reader)
+            runtime, _ = await self._start()
+            await runtime.look_up(Media())  # loads the indexes before anyone waits for them
+            self.inbox = Inbox(InboxTable(self._folder.database), self._judge)
+            await self.inbox.load()
+            self._keep(self.inbox.run())
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for duty in reversed(self._duties):
+            duty.cancel()
+            await asyncio.wait([duty])
+        await super().__aexit__()
+
+    async def watch(self) -> None:
+        """Raises whatever stops the library's own work."""
+        [ended, *_], _ = await asyncio.wait(self._duties, return_when=asyncio.FIRST_COMPLETED)
+        ended.result()
+
+    async def add_file(self, file: Path, fields: Mapping[str, object]) -> Verdict:
+        """Judges a picture or a video that is not kept. Its digest stands for its address."""
+        upload_from({**fields, "thumbnail_url": file})  # bad fields are refused before the work
+        _, fingerprinter = await self._start()
+        media = await fingerprinter.read(str(file))
+        parts = {"thumbnail_url": media.picture, "video_url": media.footage}
+        named = {name: f"upload://{part.digest.hex()}" for name, part in parts.items() if part}
+        upload = upload_from({**fields, **named})
+        await self._submit([Fingerprinted(upload_key(upload), upload, *astuple(media))])
+        return (await self.videos.get([upload.video_id]))[upload.video_id].verdict
+
+    async def stages(self) -> list[StageStatus]:
+        """The stages that run elsewhere."""
+        return []
+
+    async def _open(self) -> None:
+        await super().__aenter__()
+        if await self._folder.database.setting("writer"):
+            raise LibraryError(f"{self._path} is a copy of a library on Kafka; use --broker")
+
+    def _judge(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]:
+        return self.ingest(uploads, live=True)
+
+    def _keep(self, duty: Coroutine[None, None, None]) -> None:
+        self._duties.append(asyncio.create_task(duty))
+
+    def _claim(self) -> None:
+        """The inbox has one reader."""
+        try:
+            self._closers.enter_context(FileLock(self._folder.path / "server.lock", blocking=False))
+        except Timeout:
+            raise LibraryError(f"another server has {self._path}; stop it first") from None

@@ -1,0 +1,111 @@
+"""A durable queue in front of either runtime, so that a server can acknowledge before it fetches.
+
+1. An upload is flushed to disk, and only then acknowledged.
+2. It is ingested, once any earlier upload of its video has been.
+3. It is dropped when its verdict is durable. After a crash, a second ingest has no effect.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
+from contextlib import aclosing
+from typing import NamedTuple
+
+import msgspec
+
+from sameframe.schemas.errors import BusyError, SameframeError
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.inbox import InboxTable
+from sameframe.streams.batches import batches
+
+Ingest = Callable[[AsyncIterable[Upload]], AsyncGenerator[Verdict, None]]
+
+MOST_WAITING = 10_000  # under a minute's work on two cores
+MOST_BYTES = 64 << 20
+BATCH = 256
+RETRY_S = 5  # after the disk or the broker has failed
+
+log = logging.getLogger(__name__)
+
+
+class _Waiting(NamedTuple):
+    number: int
+    upload: Upload
+    size: int
+    verdict: asyncio.Future[Verdict]
+
+
+class Inbox:
+    def __init__(self, table: InboxTable, ingest: Ingest) -> None:
+        self._table, self._ingest = table, ingest
+        # A verdict names only its video, so just the first of each video's uploads is in flight.
+        self._by_video: dict[str, deque[_Waiting]] = {}
+        self._ready = asyncio.Queue[Upload]()
+        self._accepting = asyncio.Lock()
+        self.waiting = self._bytes = 0
+        self.fault: str | None = None  # why nothing is being judged
+
+    async def load(self) -> None:
+        """Takes up what an earlier server left."""
+        for number, stored in await self._table.all():
+            self._hold(number, msgspec.json.decode(stored, type=Upload), len(stored))
+
+    async def accept(self, uploads: Sequence[Upload]) -> list[asyncio.Future[Verdict]]:
+        """Returns once all are durable, with their verdicts to come."""
+        return await asyncio.shield(self._accept(uploads))  # what is stored must be held too
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._drain()
+            except SameframeError as error:
+                log.error("%s; trying again in %d s", error, RETRY_S)
+                self.fault = str(error)
+                await asyncio.sleep(RETRY_S)
+
+    async def _accept(self, uploads: Sequence[Upload]) -> list[asyncio.Future[Verdict]]:
+        encoded = [*map(msgspec.json.encode, uploads)]
+        async with self._accepting:
+            size = self._bytes + sum(map(len, encoded))
+            if self.waiting + len(uploads) > MOST_WAITING or size > MOST_BYTES:
+                raise BusyError(f"{self.waiting:,} uploads are waiting already")
+            numbers = await self._table.add(encoded)  # 1
+            return [*map(self._hold, numbers, uploads, map(len, encoded))]
+
+    def _hold(self, number: int, upload: Upload, size: int) -> asyncio.Future[Verdict]:
+        queue = self._by_video.setdefault(upload.video_id, deque())
+        queue.append(_Waiting(number, upload, size, asyncio.get_running_loop().create_future()))
+        self.waiting, self._bytes = self.waiting + 1, self._bytes + size
+        if len(queue) == 1:
+            self._ready.put_nowait(upload)
+        return queue[-1].verdict
+
+    async def _drain(self) -> None:
+        ready = self._ready = asyncio.Queue()
+        for queue in self._by_video.values():
+            ready.put_nowait(queue[0].upload)
+
+        async def uploads() -> AsyncGenerator[Upload, None]:
+            while True:
+                yield await ready.get()
+
+        async with aclosing(batches(self._ingest(uploads()), ahead=BATCH, most=BATCH)) as judged:
+            async for verdicts in judged:  # 2
+                await self._table.drop(
+                    [self._by_video[v.video_id][0].number for v in verdicts]
+                )  # 3
+                self.fault = None
+                for verdict in verdicts:
+                    self._release(verdict)
+
+    def _release(self, verdict: Verdict) -> None:
+        queue = self._by_video[verdict.video_id]
+        done = queue.popleft()
+        done.verdict.set_result(verdict)
+        self.waiting, self._bytes = self.waiting - 1, self._bytes - done.size
+        if queue:
+            self._ready.put_nowait(queue[0].upload)
+        else:
+            del self._by_video[verdict.video_id]

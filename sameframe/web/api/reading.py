@@ -1,0 +1,130 @@
+"""Reading verdicts, clusters, feeds and the library's state. Lists go by cursor."""
+
+from typing import Annotated
+
+from litestar import get
+from litestar.params import QueryParameter
+from msgspec import Struct
+
+from sameframe.schemas.channel import Channel
+from sameframe.schemas.cluster import StageStatus
+from sameframe.schemas.feed import Cards, Cluster, Member
+from sameframe.schemas.status import LibraryStatus
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.cards import number_in
+from sameframe.web.api.described import Cursor, Limit, VideoId
+from sameframe.web.problems import no_video
+from sameframe.web.site import Site, TheSite
+
+LIMIT = 100
+MINUTES = 60
+
+Words = Annotated[str, QueryParameter(max_length=200, description="Every word must be there")]
+Region = Annotated[str | None, QueryParameter(description="Without it: all, last seen first")]
+
+
+class Verdicts(Struct, frozen=True):
+    verdicts: list[Verdict]
+    next: str  # never null: more may come
+
+
+class Regions(Struct, frozen=True):
+    regions: list[str]
+
+
+class Channels(Struct, frozen=True):
+    channels: list[Channel]
+    next: str | None
+
+
+class ServerStatus(Struct, frozen=True, kw_only=True):
+    library: LibraryStatus
+    per_minute: list[int]  # ledger entries in each minute of the last hour, oldest first
+    inbox: int  # uploads acknowledged, and not yet judged
+    lag_s: float  # for which the oldest ledger entry without a verdict has waited
+    stages: list[StageStatus]  # on Kafka
+    fault: str | None  # why uploads are not being judged
+
+
+@get("/verdict", summary="One video's verdict")
+async def verdict(site: TheSite, video_id: VideoId) -> Verdict:
+    if not (video := (await site.library.videos.get([video_id])).get(video_id)):
+        raise no_video(video_id)
+    return video.verdict
+
+
+@get("/verdicts", summary="All current verdicts")
+async def verdicts(site: TheSite, cursor: Cursor = None, limit: Limit = LIMIT) -> Verdicts:
+    """In the order that they were given. An empty page is the end, for now."""
+    position = number_in(cursor, 0)
+    page = await site.library.videos.verdicts_after(position, limit)
+    return Verdicts([verdict for _, verdict in page], str(page[-1][0] if page else position))
+
+
+@get("/cluster", summary="The cluster that a video is in")
+async def cluster(
+    site: TheSite, video_id: VideoId, cursor: Cursor = None, limit: Limit = LIMIT
+) -> Cluster:
+    return await cluster_of(site, video_id, cursor, limit)
+
+
+@get("/regions", summary="The regions that have feeds")
+async def regions(site: TheSite) -> Regions:
+    return Regions(await site.library.catalogue.regions())
+
+
+@get("/feed", summary="A region's feed")
+async def feed(
+    site: TheSite, region: Region = None, cursor: Cursor = None, limit: Limit = LIMIT
+) -> Cards:
+    return await feed_of(site, region, cursor, limit)
+
+
+@get("/search", summary="Search titles")
+async def search(site: TheSite, q: Words, cursor: Cursor = None, limit: Limit = LIMIT) -> Cards:
+    return await site.library.catalogue.search(q, cursor, limit)
+
+
+@get("/channels", summary="Channels flagged as spam")
+async def channels(site: TheSite, cursor: Cursor = None, limit: Limit = LIMIT) -> Channels:
+    found = await site.library.videos.channels.flagged(cursor or "", limit + 1)
+    return Channels(found[:limit], found[limit - 1].channel_id if len(found) > limit else None)
+
+
+@get("/status", summary="Counts, throughput and lag")
+async def status(site: TheSite) -> ServerStatus:
+    return await status_of(site)
+
+
+async def feed_of(site: Site, region: str | None, cursor: str | None, count: int) -> Cards:
+    catalogue = site.library.catalogue
+    return await (
+        catalogue.feed(region, cursor, count) if region else catalogue.latest(cursor, count)
+    )
+
+
+async def cluster_of(site: Site, video_id: str, cursor: str | None, count: int) -> Cluster:
+    catalogue = site.library.catalogue
+    card = (await catalogue.cards([video_id])).get(video_id)
+    if not (card and (original := (await catalogue.cards([card.cluster_id])).get(card.cluster_id))):
+        raise no_video(video_id)
+    copies = await catalogue.copies(original.video_id, cursor, count)
+    cards = [original, *copies.cards]
+    videos = await site.library.videos.get([each.video_id for each in cards])
+    first, *rest = (Member(each, videos[each.video_id].verdict) for each in cards)
+    return Cluster(first, rest, copies.next)
+
+
+async def status_of(site: Site) -> ServerStatus:
+    library = site.library
+    return ServerStatus(
+        library=await library.status(),
+        per_minute=await library.activity.per_minute(MINUTES),
+        inbox=library.inbox.waiting,
+        lag_s=await library.activity.waited_s(),
+        stages=await library.stages(),
+        fault=library.inbox.fault,
+    )
+
+
+ROUTES = [verdict, verdicts, cluster, regions, feed, search, channels, status]

@@ -1,0 +1,156 @@
+"""Adding videos, and looking one up without adding it."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import msgspec
+from litestar import Response, post
+from litestar.params import QueryParameter
+from msgspec import Struct
+
+from sameframe.schemas.errors import InputError, MediaError
+from sameframe.schemas.upload import TOO_DEEP, Upload, upload_from
+from sameframe.schemas.verdict import Match, Verdict
+from sameframe.web.api.described import MOST_UPLOADS, Tolerance, VideoId
+from sameframe.web.site import AnyRequest, Site, TheSite
+
+MOST_FILE_BYTES = 512 << 20  # a larger video is better given by its address
+WAIT_S = 50  # within the minute after which proxies commonly give up
+SILENCE_S = 30  # a client that sends nothing for this long must not keep its slot
+
+Text = Annotated[str | None, QueryParameter(max_length=1000)]
+
+
+class Receipt(Struct, frozen=True):
+    accepted: int
+    verdicts: list[Verdict] | None = None  # in the order given
+
+
+class Matches(Struct, frozen=True):
+    matches: list[Match]
+
+
+@post("/uploads", status_code=200, summary="Submit uploads by address")
+async def submit(
+    site: TheSite,
+    request: AnyRequest,
+    wait: Annotated[bool, QueryParameter(description=f"For verdicts, up to {WAIT_S} s")] = False,
+) -> Response[Receipt]:
+    """One upload, or an array. All are on disk before the answer, or none is accepted."""
+    with site.batches.taken():
+        uploads = _uploads(b"".join([chunk async for chunk in _chunks(request)]))
+        verdicts = await site.library.inbox.accept(uploads)
+    if wait:
+        _, late = await asyncio.wait(verdicts, timeout=WAIT_S)
+        if not late:
+            return Response(Receipt(len(uploads), [verdict.result() for verdict in verdicts]))
+    return Response(Receipt(len(uploads)), status_code=202)
+
+
+@post("/files", status_code=200, request_max_body_size=MOST_FILE_BYTES, summary="Submit a file")
+async def submit_file(
+    site: TheSite,
+    request: AnyRequest,
+    video_id: VideoId,
+    title: Text = None,
+    channel_id: Text = None,
+    region: Text = None,
+    language: Text = None,
+    duration_s: Text = None,
+    aspect_ratio: Text = None,
+    published_at: Text = None,
+    seen_at: Text = None,
+    rank: Text = None,
+    view_count: Text = None,
+) -> Verdict:
+    """The body is a picture or a video. The file is not kept, so the answer is its verdict."""
+    given = locals()
+    fields = {name: given[name] for name in Upload.__struct_fields__ if name in given}
+    async with received(site, request) as file:
+        return await site.library.add_file(file, fields)
+
+
+@post("/lookup", status_code=200, request_max_body_size=MOST_FILE_BYTES, summary="Look up")
+async def look_up(
+    site: TheSite,
+    request: AnyRequest,
+    url: Annotated[str | None, QueryParameter(description="In place of a body")] = None,
+    tolerance: Tolerance = None,
+) -> Matches:
+    """The stored videos that a picture or a video matches, best first. Nothing is added."""
+    if url is None:
+        return Matches(await matches_of(site, request, tolerance))
+    _check_remote("url", url)
+    with site.files.taken():
+        return Matches(await site.library.find(url, tolerance=tolerance))
+
+
+async def matches_of(site: Site, request: AnyRequest, tolerance: float | None) -> list[Match]:
+    async with received(site, request) as file:
+        return await site.library.find(file, tolerance=tolerance)
+
+
+@asynccontextmanager
+async def received(site: Site, request: AnyRequest) -> AsyncIterator[Path]:
+    """The body, in a temporary file."""
+    with site.files.taken(), TemporaryDirectory(prefix="sameframe-") as folder:
+        with (file := Path(folder) / "body").open("wb") as out:
+            async for chunk in _chunks(request):
+                out.write(chunk)
+        if not file.stat().st_size:
+            raise InputError("the body is empty; send the file's own bytes, not a form")
+        try:
+            yield file
+        except MediaError as error:
+            raise InputError(str(error).removeprefix(f"{file}: ")) from None
+
+
+async def _chunks(request: AnyRequest) -> AsyncIterator[bytes]:
+    stream = request.stream()
+    try:
+        while (chunk := await asyncio.wait_for(anext(stream, None), SILENCE_S)) is not None:
+            yield chunk
+    except TimeoutError:
+        raise InputError(f"the body stopped for {SILENCE_S} s") from None
+
+
+def _uploads(body: bytes) -> list[Upload]:
+    try:
+        given = msgspec.json.decode(body)
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"the body is not UTF-8 JSON ({error})") from None
+    if not isinstance(given, list):
+        return [_upload(given)]
+    if not 1 <= len(given) <= MOST_UPLOADS:
+        raise InputError(f"a batch has 1 to {MOST_UPLOADS:,} uploads, not {len(given):,}")
+    uploads = []
+    for number, fields in enumerate(given, 1):
+        try:
+            uploads.append(_upload(fields))
+        except InputError as error:
+            raise InputError(f"upload {number}: {error}; none was accepted") from None
+    return uploads
+
+
+def _upload(fields: object) -> Upload:
+    upload = upload_from(fields)
+    for name in ("thumbnail_url", "video_url"):
+        if address := getattr(upload, name):
+            _check_remote(name, address)
+    return upload
+
+
+def _check_remote(name: str, address: str) -> None:
+    """The library would read anything else as one of the server's own files."""
+    if not re.match("https?://", address, re.IGNORECASE | re.ASCII):
+        raise InputError(f"`{name}` must start with http:// or https://; send a file as the body")
+
+
+ROUTES = [submit, submit_file, look_up]

@@ -1,0 +1,77 @@
+"""Pages for finding videos: the feed, search by title and by picture, and a cluster."""
+
+from litestar import get, post
+
+from sameframe.web.api.described import Cursor, Tolerance, VideoId
+from sameframe.web.api.reading import Region, Words, cluster_of, feed_of
+from sameframe.web.api.uploads import MOST_FILE_BYTES, matches_of
+from sameframe.web.html import Page, page
+from sameframe.web.pairs import pair_of
+from sameframe.web.site import AnyRequest, TheSite
+
+CARDS = 40
+COPIES = 12
+RELATED = 4
+
+
+@get("/")
+async def feed(site: TheSite, region: Region = None, cursor: Cursor = None) -> Page:
+    pulse = await site.library.videos.resolved()
+    return page(
+        "feed.html",
+        pulse=pulse,
+        regions=await site.library.catalogue.regions(),
+        region=region.upper() if region else None,
+        cursor=cursor,
+        found=await feed_of(site, region, cursor, CARDS),
+    )
+
+
+@get("/pulse")
+async def pulse(site: TheSite) -> str:
+    """Changes whenever the library does. Pages ask, since a browser has few connections to hold."""
+    return str(await site.library.videos.resolved())
+
+
+@get("/search")
+async def search(site: TheSite, q: Words = "", cursor: Cursor = None) -> Page:
+    found = await site.library.catalogue.search(q, cursor, CARDS)
+    return page("search.html", q=q, cursor=cursor, found=found)
+
+
+@get("/cluster")
+async def cluster(site: TheSite, id: VideoId, cursor: Cursor = None) -> Page:
+    found = await cluster_of(site, id, cursor, COPIES)
+    original = found.original.verdict
+    members = [copy.verdict for copy in found.copies]
+    if not cursor:  # the video that was asked for leads, wherever it stands
+        asked = (await site.library.videos.get([id]))[id].verdict
+        members = [asked] * bool(asked.duplicate_of) + [v for v in members if v.video_id != id]
+    copies = [await pair_of(site, verdict, original.video_id) for verdict in members]
+    related = [await pair_of(site, original, m.video_id) for m in original.matches[:RELATED]]
+    channels = [member.card.channel_id for member in (found.original, *found.copies)]
+    return page(
+        "cluster.html",
+        cluster=found,
+        cursor=cursor,
+        copies=[*filter(None, copies)],
+        related=[p for p in related if p and p.other.card.cluster_id != original.video_id],
+        flagged=await site.library.videos.channels.flagged_among(channels),
+    )
+
+
+@get("/find")
+async def find(site: TheSite) -> Page:
+    return page("find.html", tolerance=(await site.library.videos.policy()).tolerance)
+
+
+@post("/find", request_max_body_size=MOST_FILE_BYTES)
+async def found(site: TheSite, request: AnyRequest, tolerance: Tolerance = None) -> Page:
+    matches = await matches_of(site, request, tolerance)
+    cards = await site.library.catalogue.cards([match.video_id for match in matches])
+    return page(
+        "found.html", found=[(cards[m.video_id], m) for m in matches if m.video_id in cards]
+    )
+
+
+ROUTES = [feed, pulse, search, cluster, find, found]

@@ -1,0 +1,56 @@
+"""Pages for running the library: the review queue, channels and status."""
+
+from typing import Annotated
+
+from litestar import get
+from litestar.params import QueryParameter
+
+from sameframe.schemas.channel import MOST_COPIES
+from sameframe.web.api.described import Cursor
+from sameframe.web.api.reading import status_of
+from sameframe.web.html import Page, page
+from sameframe.web.pairs import pair_of
+from sameframe.web.site import TheSite
+
+CHANNELS = 20
+FLOODS = 4  # shown for each channel
+FAILURES = 10
+
+
+@get("/review")
+async def review(site: TheSite, place: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0) -> Page:
+    library, pair = site.library, None
+    count = await library.doubts.count()
+    place = max(0, min(place, count - 1))
+    if doubt := await library.doubts.at(place):
+        own_id, other_id = doubt
+        pair = await pair_of(site, (await library.videos.get([own_id]))[own_id].verdict, other_id)
+    channels = [pair.own.card.channel_id, pair.other.card.channel_id] if pair else []
+    flagged = await library.videos.channels.flagged_among(channels)
+    return page("review.html", pair=pair, place=place, count=count, flagged=flagged)
+
+
+@get("/channels")
+async def channels(site: TheSite, cursor: Cursor = None) -> Page:
+    store = site.library.videos.channels
+    found = await store.flagged(cursor or "", CHANNELS + 1)
+    clusters = [flood.cluster_id for channel in found for flood in channel.floods[:FLOODS]]
+    return page(
+        "channels.html",
+        flagged=found[:CHANNELS],
+        cursor=cursor,
+        next=found[CHANNELS - 1].channel_id if len(found) > CHANNELS else None,
+        cards=await site.library.catalogue.cards(clusters),
+        busiest=await store.busiest(CHANNELS),
+        most=MOST_COPIES,
+    )
+
+
+@get("/status")
+async def status(site: TheSite) -> Page:
+    failed = await site.library.activity.latest_failures(FAILURES)
+    videos = await site.library.videos.get(failed)
+    return page("status.html", server=await status_of(site), failed=[videos[v] for v in failed])
+
+
+ROUTES = [review, channels, status]

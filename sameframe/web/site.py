@@ -1,0 +1,48 @@
+"""What every request is given: the library, and the server's limits on work in hand."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from litestar import Request
+from litestar.di import NamedDependency
+from litestar.params import SkipValidation
+
+from sameframe.api.served import Served
+from sameframe.schemas.errors import BusyError
+from sameframe.web.gallery import Gallery
+
+
+class Slots:
+    """Work beyond the limit is refused, not queued."""
+
+    def __init__(self, most: int, work: str) -> None:
+        self._most, self._work, self._taken = most, work, 0
+
+    def check(self) -> None:
+        if self._taken >= self._most:
+            raise BusyError(f"{self._most} {self._work} already")
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        self.check()
+        self._taken += 1
+        try:
+            yield
+        finally:
+            self._taken -= 1
+
+
+class Site:
+    def __init__(self, library: Served, gallery: Gallery, token: str | None) -> None:
+        self.library, self.gallery, self.token = library, gallery, token
+        self.closing = asyncio.Event()
+        self.files = Slots(8, "files are being read")  # each may take a temporary file
+        self.batches = Slots(64, "batches are in hand")  # each may take megabytes of memory
+        self.replays = Slots(2, "replays are running")  # each holds all tied videos in memory
+        self.followers = Slots(256, "clients are following")
+
+
+TheSite: TypeAlias = NamedDependency[SkipValidation[Site]]
+AnyRequest: TypeAlias = Request[Any, Any, Any]
