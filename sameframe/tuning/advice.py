@@ -1,0 +1,85 @@
+"""What the curve lets one say: a tolerance, or why there is none."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sameframe.schemas.errors import InputError
+from sameframe.tuning.intervals import more_at_this_rate, more_if_right
+from sameframe.tuning.records import Outcome, Point, Share, Shortfall
+
+HIGHEST_TARGET = 0.99999
+
+
+class Advice(NamedTuple):
+    outcome: Outcome
+    summary: str
+    recommended: Point | None = None
+    shortfall: Shortfall | None = None
+
+
+def target_from(precision: float | str) -> float:
+    """From 0.95, 95 or 95%."""
+    text = str(precision).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    target = round(number / 100, 10) if number > 1 or text.endswith("%") else number
+    if not 0.5 <= target <= HIGHEST_TARGET:
+        raise InputError(
+            f"the precision is from 50% to {HIGHEST_TARGET:.3%}, as in 0.95 or 95%; not {text!r}"
+        )
+    return target
+
+
+def advise(curve: Sequence[Point], current: Point, labels: int, target: float) -> Advice:
+    """A tolerance qualifies when the low end of its precision's interval reaches the target."""
+    goal, fewest = f"{target * 100:g}% precision", more_if_right(None, target)
+    if not labels:
+        return Advice(
+            "no_labels",
+            f"There are no labels yet. Showing {goal} takes at least {fewest:,} labelled pairs "
+            "that one tolerance calls duplicates.",
+            shortfall=Shortfall(current.tolerance, fewest, None),
+        )
+    measured = [(point, point.precision) for point in curve if point.precision]
+    if sure := [(point, seen) for point, seen in measured if seen.low >= target]:
+        # Most duplicates found, then fewest errors. Among equals: no change, or else the lowest.
+        best, seen = min(sure, key=lambda s: (-s[1].count, s[1].total, s[0] != current))
+        verb = "Keep" if best == current else "Use"
+        summary = f"{verb} tolerance {best.tolerance:g} for {goal}. "
+        summary += f"There, precision is {worded(seen)} and recall is {worded(best.recall)}."
+        return Advice("recommended", summary, best)
+    if measured and measured[-1][1].total >= fewest and all(s.high < target for _, s in measured):
+        best, seen = max(measured, key=lambda each: each[1].low)
+        return Advice(
+            "unreachable",
+            f"No tolerance reaches {goal} on these labels. "
+            f"The best is {best.tolerance:g}, with {worded(seen)}.",
+        )
+    nearest = min(curve, key=lambda p: (more_if_right(p.precision, target), p != current))
+    least = more_if_right(nearest.precision, target)
+    likely = more_at_this_rate(nearest.precision, target)
+    summary = (
+        f"Too few labels to show {goal}. Label at least {least:,} more of the pairs that "
+        f"tolerance {nearest.tolerance:g} calls duplicates"
+    )
+    if likely and likely > least:
+        summary += f"; about {likely:,} if errors go on as so far"
+    elif nearest.precision and not likely:
+        summary += "; if errors go on as so far, no number will do"
+    return Advice("too_few", f"{summary}.", shortfall=Shortfall(nearest.tolerance, least, likely))
+
+
+def percent(value: float) -> str:
+    """Rounded down, so that nothing short of a target seems to reach it."""
+    digits = 3 if 0.999 < value < 1 else 1
+    return f"{math.floor(value * 10 ** (digits + 2) + 1e-9) / 10**digits:g}%"
+
+
+def worded(share: Share | None) -> str:
+    if share is None:
+        return "unknown"
+    interval = f"95% interval {percent(share.low)} to {percent(share.high)}"
+    return f"{percent(share.value)} ({share.count:,} of {share.total:,}; {interval})"

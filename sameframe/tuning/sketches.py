@@ -1,0 +1,48 @@
+"""What to show of each pair: the stored sketches, as JPEGs."""
+
+import struct
+from collections.abc import Sequence
+
+from sameframe.schemas.ledger import Fingerprinted
+from sameframe.store.ledger import Ledger
+from sameframe.tuning.records import Key, Pair
+
+PLACES = (0.2, 0.5, 0.8)  # of the frames that stand for a video
+PAGE = 20  # pairs at a time, since a video's entry may be a megabyte
+
+Sketches = dict[Key, tuple[list[bytes], list[bytes]]]  # of the earlier, and of the later
+
+
+async def sketches_of(ledger: Ledger, pairs: Sequence[Pair]) -> Sketches:
+    found: Sketches = {}
+    for start in range(0, len(pairs), PAGE):
+        page = pairs[start : start + PAGE]
+        entries = await ledger.pictures(
+            {s.seq for pair in page for s in (pair.earlier, pair.later)}
+        )
+        for pair in page:
+            earlier, later, shared = pair.earlier, pair.later, pair.segment
+            found[pair.key] = (
+                _shown(
+                    entries.get(earlier.seq),
+                    (shared.other_start_s, shared.other_end_s) if shared else None,
+                ),
+                _shown(entries.get(later.seq), (shared.start_s, shared.end_s) if shared else None),
+            )
+    return found
+
+
+def _shown(entry: Fingerprinted | None, span: tuple[float, float] | None) -> list[bytes]:
+    """Keyframes from the footage that they share; or else the thumbnail, and any keyframes."""
+    if entry is None:
+        return []
+    thumbnail = [entry.fingerprint.sketch] if entry.fingerprint else []
+    if not (footage := entry.footage) or not footage.keyframes:
+        return thumbnail
+    times = [time for (time,) in struct.iter_unpack("<f", footage.times)]
+    start, end = span or (0, footage.duration_s)
+    frames = [
+        min(footage.keyframes, key=lambda frame: abs(times[frame.sample] - wanted))
+        for wanted in (start + place * (end - start) for place in PLACES)
+    ]
+    return [*thumbnail * (span is None), *dict.fromkeys(f.fingerprint.sketch for f in frames)]
