@@ -26,6 +26,7 @@ def test_the_public_names():
             "ReplayReport",
             "SameframeError",
             "Segment",
+            "Tuning",
             "Upload",
             "Verdict",
         ),

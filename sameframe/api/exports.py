@@ -10,6 +10,7 @@ from sameframe.schemas.replay import PolicyRecord, ReplayReport
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Match, Verdict
+from sameframe.tuning.records import Tuning
 
 __all__ = [
     "AsyncLibrary",
@@ -25,6 +26,7 @@ __all__ = [
     "ReplayReport",
     "SameframeError",
     "Segment",
+    "Tuning",
     "Upload",
     "Verdict",
     "compare",

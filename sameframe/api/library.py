@@ -32,6 +32,7 @@ from sameframe.sources.files import anchored
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
 from sameframe.store.videos import Videos
+from sameframe.tuning.records import Labels, Tuning
 
 if TYPE_CHECKING:
     from sameframe.streams.embedded import Embedded
@@ -137,6 +138,21 @@ class AsyncLibrary(Desk):
             tolerance=(await folder.videos.policy()).tolerance,
             model=await folder.database.setting("model"),
         )
+
+    async def tune(
+        self,
+        *labels: Labels,
+        precision: float | str = 0.95,
+        corrections: bool = True,
+        pick: int | None = None,
+        report: str | os.PathLike[str] | None = None,
+        to_label: str | os.PathLike[str] | None = None,
+    ) -> Tuning:
+        """Recommends a tolerance from labelled pairs. It writes only the files that are named."""
+        from sameframe.tuning.run import tune
+
+        file = self._folder.database.file
+        return await tune(file, labels, precision, corrections, pick, report, to_label)
 
     async def rebuild(
         self,

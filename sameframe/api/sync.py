@@ -16,6 +16,7 @@ from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import PolicyRecord, ReplayReport
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.verdict import Match, Verdict
+from sameframe.tuning.records import Labels, Tuning
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -133,6 +134,26 @@ class Library:
 
     def lift(self, *video_ids: str) -> list[Verdict]:
         return self._call(self._library.lift, *video_ids)
+
+    def tune(
+        self,
+        *labels: Labels,
+        precision: float | str = 0.95,
+        corrections: bool = True,
+        pick: int | None = None,
+        report: str | os.PathLike[str] | None = None,
+        to_label: str | os.PathLike[str] | None = None,
+    ) -> Tuning:
+        return self._call(
+            lambda: self._library.tune(
+                *labels,
+                precision=precision,
+                corrections=corrections,
+                pick=pick,
+                report=report,
+                to_label=to_label,
+            )
+        )
 
     def rebuild(
         self,

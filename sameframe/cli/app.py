@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from sameframe.cli import history
+from sameframe.cli import history, tune
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -264,6 +264,7 @@ def reshard(
 
 
 app.add_typer(history.commands)
+app.add_typer(tune.commands)
 
 
 def main() -> None:
