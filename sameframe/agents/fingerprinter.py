@@ -12,7 +12,7 @@ from sameframe.agents import jobs
 from sameframe.agents.workers import Runner, WorkerLostError
 from sameframe.media.addresses import AllowedHosts, local_path
 from sameframe.media.limits import VIDEO_LIMITS, FetchLimits
-from sameframe.schemas.errors import DecodeError, FetchError, MediaError
+from sameframe.schemas.errors import DecodeError, FetchError, MediaError, SameframeError
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Failed, Fingerprinted
 from sameframe.schemas.upload import Upload
@@ -94,3 +94,7 @@ class Fingerprinter:
                     yield body
         except WorkerLostError as error:
             raise DecodeError(f"the decoder {error}") from None
+        except (ImportError, SameframeError):
+            raise
+        except Exception as error:  # a file that trips a library must not stop those behind it
+            raise DecodeError(f"it could not be fingerprinted ({error!r})") from error

@@ -10,6 +10,7 @@ from sameframe.agents.workers import Runner
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.shard import Shard
 from sameframe.matching.shortlists import choose
+from sameframe.schemas.errors import SameframeError
 from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Entry, Fingerprinted
@@ -63,6 +64,8 @@ class Matcher:
         try:
             if others:
                 measured = await self._runner.run(jobs.verify, own, others, pace="urgent")
+        except (ImportError, MemoryError, SameframeError):  # the installation is at fault
+            raise
         except Exception:  # one bad pair must not stop the ledger for good; unverified is visible
             log.exception("ledger entry %d could not be verified", seq)
         candidates = tuple(

@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sameframe.matching.decision import confidence, facts_doubt, is_linked, likeness, picture_doubt
-from sameframe.schemas.evidence import Candidate, Distances, Edit, Segment, Stretch, Timeline
+from sameframe.schemas.evidence import (
+    Candidate,
+    Comparison,
+    Distances,
+    Edit,
+    Segment,
+    Stretch,
+    Timeline,
+)
 from sameframe.schemas.policy import Rules, Thresholds
 from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Facts
@@ -66,34 +74,14 @@ def decide_footage(
     )
     if min(own, other) >= WHOLE and not is_contested(timeline, limits):
         covers = own, other
-    doubts = Counter(
-        picture_doubt(pair, limits) if pair else "some of the frames do not align" for pair in pairs
-    )
     edits = _edits(stretches, min(own, other))
     doubt: str | None
     if not timeline.own_s:
         doubt = f"it is one frame of that video, at {clock(stretches[0].segment.other_start_s)}"
     elif (covers[0] if rules.edits.get("clip") == "duplicate" else min(covers)) < limits.covered:
         doubt = _part(own, other, stretches[0].segment, limits)
-    elif is_contested(timeline, limits):
-        doubt = f"each has {timeline.contested_s:.0f} s of footage of its own"
-    elif doubts.pop(None, 0) * 2 < len(pairs) + (timeline.motion is None):
-        doubt = doubts.most_common(1)[0][0]
-    elif timeline.motion is None:  # a still picture with sound says no more than a thumbnail does
-        lengths = timeline.own_s, timeline.other_s
-        own_facts, other_facts = (
-            Facts(channel_id=f.channel_id, duration_s=s)
-            for f, s in zip(facts, lengths, strict=True)
-        )
-        doubt = (
-            facts_doubt(best, own_facts, other_facts, limits) if not timeline.identical else None
-        )
     else:
-        doubt = (
-            "the scene is the same, and the action is not"
-            if timeline.motion < limits.motion
-            else None
-        )
+        doubt = _doubt(timeline, pairs, best, facts, limits)
     sure = confidence(best) * (0.5 + 0.5 * min(own, other) if timeline.own_s else 1)
     return Match(
         video_id=candidate.video_id,
@@ -110,6 +98,32 @@ def decide_footage(
         covered=round(own, 3),
         other_covered=round(other, 3),
         reason=doubt or likeness("footage", timeline.identical, edits),
+    )
+
+
+def _doubt(
+    timeline: Timeline,
+    pairs: list[Comparison | None],
+    best: Comparison,
+    facts: tuple[Facts, Facts],
+    limits: Thresholds,
+) -> str | None:
+    """What stands against two videos that share most of their length."""
+    if is_contested(timeline, limits):
+        return f"each has {timeline.contested_s:.0f} s of footage of its own"
+    unaligned = "some of the frames do not align"
+    doubts = Counter(picture_doubt(pair, limits) if pair else unaligned for pair in pairs)
+    # Half must pass; more than half, where no movement backs them up.
+    if doubts.pop(None, 0) * 2 < len(pairs) + (timeline.motion is None):
+        return doubts.most_common(1)[0][0]
+    if timeline.identical:
+        return None
+    if timeline.motion is None:  # a held picture with sound says no more than a thumbnail does
+        own = Facts(channel_id=facts[0].channel_id, duration_s=timeline.own_s)
+        other = Facts(channel_id=facts[1].channel_id, duration_s=timeline.other_s)
+        return facts_doubt(best, own, other, limits)
+    return (
+        "the scene is the same, and the action is not" if timeline.motion < limits.motion else None
     )
 
 
