@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from sameframe.cli import history, serve
+from sameframe.cli import history, serve, tune
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -267,6 +267,7 @@ def reshard(
 
 app.add_typer(history.commands)
 app.add_typer(serve.commands)
+app.add_typer(tune.commands)
 
 
 def main() -> None:
