@@ -37,14 +37,14 @@ class _Charts:
         region, language = place
         self._ranks[region] += 1
         published = self._today - timedelta(days=days_ago)
-        charted = {"region": region, "language": language, "rank": self._ranks[region]}
-        return Upload(video_id=name, published_at=published, **charted, **about)
+        about |= {"region": region, "language": language, "rank": self._ranks[region]}
+        return Upload(video_id=name, published_at=published, **about)
 
-    def picture(self, name: str, picture: Image.Image) -> dict[str, str]:
+    def picture(self, name: str, picture: Image.Image) -> dict[str, Any]:
         picture.save(file := self.folder / f"{name}.jpg", quality=85)
         return {"thumbnail_url": str(file)}
 
-    def film(self, name: str, *seeds: int) -> dict[str, str]:
+    def film(self, name: str, *seeds: int) -> dict[str, Any]:
         """A slow pan over each scene in turn."""
         first, *rest = (
             art.crop((step * 6, 50, step * 6 + 288, 212))
@@ -91,8 +91,8 @@ def _hard_cases(charts: _Charts, place: tuple[str, str]) -> Iterator[Upload]:
         "best-flights": ("Three flights to remember", COPIERS[2], [301, 302, 303]),
     }
     for name, (title, channel, seeds) in films.items():
-        about = {"title": title, "channel_id": channel} | charts.film(name, *seeds)
-        yield charts.upload(name, place, 5 - len(seeds), **about)
+        film = charts.film(name, *seeds)
+        yield charts.upload(name, place, 5 - len(seeds), title=title, channel_id=channel, **film)
     (cut := charts.folder / "cut-short.jpg").write_bytes(
         (charts.folder / "trip-0.jpg").read_bytes()[:3000]
     )

@@ -1,0 +1,116 @@
+"""Give another library's fingerprints titles, regions, ranks and copies, for timing the pages.
+
+They are entered without being searched, like those of `distractors`. One in nine is the same file
+as an earlier one. Sightings are spread over a month, so most have left the feeds.
+"""
+
+import argparse
+import asyncio
+import sqlite3
+from contextlib import aclosing, closing
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+
+import msgspec
+
+from sameframe.agents.resolver import Resolver
+from sameframe.matching.distances import candidate
+from sameframe.matching.measure import measure
+from sameframe.matching.revisions import case_of
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.ledger import Entry, Event, Fingerprinted
+from sameframe.schemas.upload import Upload
+from sameframe.store.folder import DATABASE, Folder
+
+BATCH = 2000
+COPIES, RANKED = 1 / 9, 0.5
+MONTH_S = 30 * 86_400
+VOCABULARY = 20_000
+# Each region's language, the letters of its words, their lengths, and what stands between them.
+REGIONS = {
+    "US": ("en", "etaoinshrdlcumwfgypb", (2, 9), " "),
+    "GB": ("en", "etaoinshrdlcumwfgypb", (2, 9), " "),
+    "JP": (
+        "ja",
+        "".join(map(chr, [*range(0x3042, 0x3094)] * 9 + [*range(0x4E00, 0x5200)])),
+        (2, 4),
+        "",
+    ),
+    "KR": ("ko", "".join(map(chr, range(0xAC00, 0xD7A3, 14))), (2, 4), " "),
+    "TW": ("zh", "".join(map(chr, range(0x4E00, 0x5A00))), (2, 3), ""),
+}
+ZIPF = [*accumulate(1 / rank for rank in range(1, VOCABULARY + 1))]
+
+
+def vocabulary(region: str) -> list[str]:
+    language, letters, lengths, _ = REGIONS[region]
+    dice = Random(language)
+    return ["".join(dice.choices(letters, k=dice.randint(*lengths))) for _ in range(VOCABULARY)]
+
+
+WORDS = {region: vocabulary(region) for region in REGIONS}
+
+
+def words(dice: Random, region: str, count: int) -> list[str]:
+    """As often as real words: the commonest is in half of the region's titles."""
+    return dice.choices(WORDS[region], cum_weights=ZIPF, k=count)
+
+
+def described(dice: Random, number: int, now: datetime) -> Upload:
+    region = dice.choice([*REGIONS])
+    language, _, _, gap = REGIONS[region]
+    seen_at = now - timedelta(seconds=dice.uniform(0, MONTH_S))
+    return Upload(
+        video_id=f"v{dice.getrandbits(40):010x}{number}",
+        thumbnail_url="composed",
+        title=gap.join(words(dice, region, dice.randint(4, 10))),
+        channel_id=f"channel-{dice.randrange(50_000)}",
+        region=region,
+        language=language,
+        published_at=seen_at - timedelta(days=dice.uniform(0, 10)),
+        seen_at=seen_at,
+        rank=dice.randint(1, 200) if dice.random() < RANKED else None,
+    )
+
+
+async def fill(source: Path, data: Path) -> None:
+    folder, dice, now = await Folder.open(data, create=True), Random(0), datetime.now(UTC)
+    decode = msgspec.msgpack.Decoder[Event](Event).decode
+    async with aclosing(folder.database):
+        await folder.database.read("PRAGMA synchronous = OFF")
+        await folder.database.read("PRAGMA cache_size = -1000000")
+        seq, originals = await folder.videos.resolved(), list[tuple[int, Fingerprinted]]()
+        with closing(sqlite3.connect(f"{(source / DATABASE).as_uri()}?mode=ro", uri=True)) as db:
+            rows = db.execute("SELECT event FROM ledger ORDER BY seq")
+            while page := rows.fetchmany(BATCH):
+                entries, seen = [], {}
+                for stored in (e for (row,) in page if isinstance(e := decode(row), Fingerprinted)):
+                    seq, evidence = seq + 1, Evidence()
+                    if is_copy := originals and dice.random() < COPIES:
+                        other_seq, stored = dice.choice(originals)
+                        media, other_id = stored.media, stored.upload.video_id
+                        found = candidate(media, other_seq, other_id, media, measure(media, media))
+                        evidence = Evidence((found,))
+                    upload = described(dice, seq, now)
+                    event = Fingerprinted(b"%d" % seq, upload, stored.fingerprint)
+                    originals += [(seq, event)] * (not is_copy)
+                    entries.append(entry := Entry(seq, now, event))
+                    seen[seq] = case_of(entry, event, evidence)
+                del originals[:-BATCH]
+                await folder.ledger.append([entry.event for entry in entries])
+                await folder.videos.record(await Resolver(folder.videos).decide(entries, seen))
+    print(f"{seq - 1:,} videos")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.web_library", description=__doc__)
+    parser.add_argument("source", type=Path, help="a library made by benchmarks.distractors")
+    parser.add_argument("data", type=Path, help="the new library")
+    args = parser.parse_args()
+    asyncio.run(fill(args.source.absolute(), args.data))
+
+
+if __name__ == "__main__":
+    main()
