@@ -4,7 +4,8 @@
 LATELY = "'-48 hours'"
 MOMENT = "'%Y-%m-%dT%H:%M:%S'"
 
-PROJECTIONS = ("listings", "placings", "titles", "doubts", "floods", "clearances", "flags")
+# What a rebuild replaces. It leaves the log of flags, in which followers keep their places.
+PROJECTIONS = ("listings", "placings", "titles", "doubts", "floods", "clearances")
 
 
 def card_columns(region: str) -> str:
