@@ -20,6 +20,7 @@ from sameframe.store.videos import Videos
 from sameframe.tuning import picks
 from sameframe.tuning.intervals import more_at_this_rate, more_if_right, share
 from sameframe.tuning.sheets import read_labels
+from tests.films import pan
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 AGREEMENT = {0: 0.99, 3: 0.885, 6: 0.8, 9: 0.71, 12: 0.673, 20: 0.641, None: 0.55}  # by score
@@ -137,6 +138,16 @@ def test_the_loosest_useful_tolerance_that_is_sure_enough(measured, library):
     assert library.tune(labels, precision="90%").summary.startswith("Keep tolerance 10 for 90%")
 
 
+def test_it_says_when_the_tolerance_in_force_would_do(measured, library):
+    labels = measured.pairs(120, 6) + measured.pairs(2, 12) + measured.pairs(1, 12, False)
+    tuning = library.tune(labels)
+    assert tuning.recommended.tolerance == 12
+    assert tuning.summary.endswith(
+        "10 qualifies too: the change gains 2 of the labelled duplicates, "
+        "and takes the errors from 0 to 1."
+    )
+
+
 def test_too_few_labels_and_then_just_enough(measured, library):
     labels = measured.pairs(73, 6)
     few = library.tune(labels[:30])
@@ -211,6 +222,7 @@ def test_ids_come_back_from_a_spreadsheet_and_no_work_is_overwritten(measured, l
     labels = measured.pairs(5, 6, names=list(zip(ids[::2], ids[1::2], strict=True)))
     file = tmp_path / "pairs.csv"
     assert [library.tune(to_label=file).to_label_file for _ in range(2)] == [str(file)] * 2
+    assert library.tune(file).notes == (f"{file} has no label filled in.",)
     cells = [cell for row in fill(file, "Same") for cell in row[1:3]]
     assert all(c.startswith("id:") and c.isascii() and not {*',;" '} & {*c} for c in cells)
     assert sorted(label[:3] for label in read_labels(file)) == sorted(labels)
@@ -222,7 +234,7 @@ def test_ids_come_back_from_a_spreadsheet_and_no_work_is_overwritten(measured, l
     "text",
     [
         "video_id,other_id,label\n007,-b,same\nc,d,different\n",
-        "\ufeffVideo ID;Other ID;Label\r\n007;-b;YES\r\n;;\r\n\r\nc;d;No\r\ne;f;\r\n",
+        "\ufeffVideo ID;Other ID;Label\r\n007;-b;YES\r\n;;\r\n\r\nc;d;No.\r\ne;f;\r\n",
         "Pairs, labelled in May\n\nid1\tid2\tSame?\n007\t-b\t1.0\nc\td\t0\ne\tf\t?",
         'sep=|\nid|note|duplicate|a|b|\n1|"x|\ny"|TRUE|007|-b|\n2||false|c|d\n',
         'left, right, label\r"007", -b , y\rleft,right,label\rc, "d", Not a duplicate\r',
@@ -271,6 +283,14 @@ def test_bad_options_are_refused(measured, library, tmp_path):
 def test_the_report_of_an_empty_library(library, tmp_path):
     library.tune(report=tmp_path / "r.html")
     assert "Ingest more uploads" in Page(tmp_path / "r.html").text
+
+
+def test_videos_are_shown_by_their_keyframes(library, video, tmp_path):
+    shot = pan(1, 5)
+    library.ingest([video("a", shot), video("b", shot.edited(ImageOps.mirror))])
+    [pair] = library.tune([("b", "a", True)], report=tmp_path / "r.html").borderline
+    assert (pair.earlier.video_id, 0 < pair.score <= 10, pair.segment.end_s > 4) == ("a", 1, 1)
+    assert len({each.tobytes() for each in Page(tmp_path / "r.html").pictures()}) == 6
 
 
 def test_from_no_labels_to_a_report(cli, upload, tmp_path):

@@ -57,10 +57,10 @@ def tune(
     if json:
         print_json(tuning)
     else:
-        print(*map(plain, _lines(tuning, labels or [], data)), sep="\n")
+        print(*map(plain, _lines(tuning, labels or [], data, corrections)), sep="\n")
 
 
-def _lines(tuning: "Tuning", labels: list[Path], data: Path) -> list[str]:
+def _lines(tuning: "Tuning", labels: list[Path], data: Path, corrections: bool) -> list[str]:
     from shlex import join
 
     from sameframe.tuning.advice import worded
@@ -84,6 +84,7 @@ def _lines(tuning: "Tuning", labels: list[Path], data: Path) -> list[str]:
     if file := tuning.to_label_file:
         files = dict.fromkeys([*map(str, labels), file])
         again = ["sameframe", "tune", *files, "--precision", f"{tuning.target * 100:g}%", *where]
+        again += ["--no-corrections"] * (not corrections)
         lines += [
             f"Pairs to label: {len(tuning.to_label):,}, in {file} and side by side in the report.",
             f"Write same or different in its label column, then run: {join(again)}",

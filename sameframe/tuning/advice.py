@@ -50,6 +50,12 @@ def advise(curve: Sequence[Point], current: Point, labels: int, target: float) -
         verb = "Keep" if best == current else "Use"
         summary = f"{verb} tolerance {best.tolerance:g} for {goal}. "
         summary += f"There, precision is {worded(seen)} and recall is {worded(best.recall)}."
+        if best != current and (now := current.precision) and now.low >= target:
+            summary += (
+                f" The library's {current.tolerance:g} qualifies too: the change gains "
+                f"{seen.count - now.count:,} of the labelled duplicates, and takes the errors "
+                f"from {now.total - now.count:,} to {seen.total - seen.count:,}."
+            )
         return Advice("recommended", summary, best)
     if measured and measured[-1][1].total >= fewest and all(s.high < target for _, s in measured):
         best, seen = max(measured, key=lambda each: each[1].low)
@@ -74,7 +80,7 @@ def advise(curve: Sequence[Point], current: Point, labels: int, target: float) -
 
 def percent(value: float) -> str:
     """Rounded down, so that nothing short of a target seems to reach it."""
-    digits = 3 if 0.999 < value < 1 else 1
+    digits = 1 + (value > 0.999) + (value > 0.9999)
     return f"{math.floor(value * 10 ** (digits + 2) + 1e-9) / 10**digits:g}%"
 
 

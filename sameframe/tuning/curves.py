@@ -24,7 +24,7 @@ def curve(labelled: Sequence[Pair], tolerances: Iterable[float]) -> tuple[Point,
 
 
 def histogram(pairs: Iterable[Pair]) -> tuple[Bin, ...]:
-    """Up to `search`, past which nothing more is hidden unless a threshold is overridden."""
+    """Up to `search`, or to the highest score in the rare case that one lies past it."""
     counts = Counter((None if p.score is None else math.ceil(p.score), p.same) for p in pairs)
     last = max([int(PRESETS["search"]), *(score or 0 for score, _ in counts)])
     return tuple(

@@ -27,7 +27,8 @@ async def tune(
     to_label: str | os.PathLike[str] | None,
 ) -> Tuning:
     """`library` is the SQLite file."""
-    target, given = target_from(precision), [label for each in labels for label in _read(each)]
+    target, sources = target_from(precision), [(each, [*_read(each)]) for each in labels]
+    given = [label for _, found in sources for label in found]
     if pick is not None and pick < 0:
         raise InputError(f"cannot pick {pick} pairs; give 0 or more")
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
@@ -36,6 +37,9 @@ async def tune(
         tuning = await study(Videos(database), given, target, corrections, pick)
         shown = [*tuning.borderline, *tuning.to_label] if report else []
         sketches = await sketches_of(Ledger(database), shown)
+    blank = [each for each, found in sources if not found and isinstance(each, str | os.PathLike)]
+    notes = [f"{os.fspath(file)} has no label filled in." for file in blank]
+    tuning = replace(tuning, notes=(*notes, *tuning.notes))
     try:
         if to_label and tuning.to_label:
             file = write_pairs(Path(to_label), tuning.to_label)

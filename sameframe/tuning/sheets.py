@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import quote, unquote
 
 from sameframe.schemas.errors import InputError
@@ -18,7 +19,8 @@ SEPARATORS = ",;\t|"
 LABEL_COLUMNS = {"label", "same", "issame", "duplicate", "isduplicate"}
 ID_COLUMN = re.compile(
     r"(video|upload)?(id)?[ab12]|(video|upload)?[ab12]?id"
-    r"|(other|original|copy|first|second|left|right|earlier|later)(video)?(id)?|video|duplicateof"
+    r"|(other|original|copy|first|second|left|right|earlier|later)(video)?(id)?|video"
+    r"|duplicate(of|id)"
 )
 SAME = {"yes", "y", "true", "1", "same", "duplicate", "dup", "copy"}
 DIFFERENT = {"no", "n", "false", "0", "different", "distinct", "unique", "related"}
@@ -124,7 +126,8 @@ def _is_id(name: str) -> bool:
 
 
 def _meaning(cell: str, origin: str) -> bool | None:
-    word = re.sub(r"[\s_-]+", " ", re.sub(r"^([01])[.,]0+$", r"\1", cell.casefold()))
+    word = normalize("NFKC", cell).casefold().removesuffix(".")
+    word = re.sub(r"^([01])[.,]0+$", r"\1", re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", word))
     if word in UNLABELLED:
         return None
     if word not in SAME and word not in DIFFERENT:
