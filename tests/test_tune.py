@@ -142,10 +142,7 @@ def test_it_says_when_the_tolerance_in_force_would_do(measured, library):
     labels = measured.pairs(120, 6) + measured.pairs(2, 12) + measured.pairs(1, 12, False)
     tuning = library.tune(labels)
     assert tuning.recommended.tolerance == 12
-    assert tuning.summary.endswith(
-        "10 qualifies too: the change gains 2 of the labelled duplicates, "
-        "and takes the errors from 0 to 1."
-    )
+    assert tuning.summary.endswith("The library's 10 qualifies too, with 120 right of 120.")
 
 
 def test_too_few_labels_and_then_just_enough(measured, library):

@@ -52,9 +52,8 @@ def advise(curve: Sequence[Point], current: Point, labels: int, target: float) -
         summary += f"There, precision is {worded(seen)} and recall is {worded(best.recall)}."
         if best != current and (now := current.precision) and now.low >= target:
             summary += (
-                f" The library's {current.tolerance:g} qualifies too: the change gains "
-                f"{seen.count - now.count:,} of the labelled duplicates, and takes the errors "
-                f"from {now.total - now.count:,} to {seen.total - seen.count:,}."
+                f" The library's {current.tolerance:g} qualifies too, "
+                f"with {now.count:,} right of {now.total:,}."
             )
         return Advice("recommended", summary, best)
     if measured and measured[-1][1].total >= fewest and all(s.high < target for _, s in measured):
