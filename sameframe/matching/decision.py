@@ -6,7 +6,7 @@ from sameframe.schemas.verdict import Match, Relation
 from sameframe.schemas.video import Facts
 
 DURATION_SLACK_S = 1.5  # services round running times to whole seconds
-REFRAMED = 0.8
+REFRAMED, FRAGMENT = 0.8, 0.5  # shares of the larger picture
 REWORKS = {"mirrored", "turned", "tilted", "greyed"}
 RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 
@@ -75,9 +75,11 @@ def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
         "too much of the picture is covered or changed": seen.changed > limits.changed
         or seen.changed_middle > limits.changed_middle,
         # People who build on one stock picture each frame it anew, and put their title on it.
-        "it is framed anew and written over": outer < REFRAMED
-        and seen.changed_middle > limits.reframed_middle
-        and not seen.plain,
+        "it is framed anew and written over": not seen.plain
+        and (
+            (outer < REFRAMED and seen.changed_middle > limits.reframed_middle)
+            or (outer < FRAGMENT and seen.changed > limits.fragment_changed)
+        ),
         "the pictures differ in their details": seen.agreement < limits.agreement
         or seen.mutual < limits.mutual
         or seen.fidelity < limits.fidelity

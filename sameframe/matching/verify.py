@@ -9,6 +9,7 @@ from sameframe.matching.align import by_keypoints, placed, tracked
 from sameframe.matching.changes import find_changes
 from sameframe.matching.colour import compare_colour
 from sameframe.matching.geometry import read_geometry
+from sameframe.matching.hamming import distance
 from sameframe.matching.layouts import Placement, place
 from sameframe.matching.overlap import Overlap, share
 from sameframe.matching.sketches import Matrix, Sketch, open_sketch
@@ -19,7 +20,7 @@ EXACT = 0.985  # fidelity at which the placement needs no refining
 ALIGNED = 0.6  # agreement at which no better alignment is looked for
 UNRELATED = 0.35  # agreement below which nothing more is measured
 FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
-KEYPOINT_LAYOUT = 30
+KEYPOINT_FLOOR = 25  # spares 95% of the strangers in a large library, and loses 1 copy in 1,000
 OVERLAID = 0.001
 
 
@@ -77,10 +78,13 @@ def _is_faint(*pictures: Fingerprint) -> bool:
 @lru_cache(16)  # a video's verified pairs are asked for again
 def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
     [placement] = place(own.layout, np.frombuffer(other.layout, np.uint8)[None])
-    # Products on white all have like layouts, and few keypoints.
-    busy = not (own.is_plain and other.is_plain)
-    thorough = thorough or (busy and placement.score >= KEYPOINT_LAYOUT)
-    return _best_overlap(open_sketch(own.sketch), open_sketch(other.sketch), placement, thorough)
+    sketches = open_sketch(own.sketch), open_sketch(other.sketch)
+    # Keypoints are for a pair that is close, or that may be rotated. Products on white are all
+    # close, and have few keypoints.
+    close = placement.score - distance(own.code, other.code) / 4 >= KEYPOINT_FLOOR
+    rotated = any(sketch.has_empty_corners for sketch in sketches)
+    thorough = thorough or ((close or rotated) and not (own.is_plain and other.is_plain))
+    return _best_overlap(*sketches, placement, thorough)
 
 
 def _best_overlap(
