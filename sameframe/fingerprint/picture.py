@@ -32,7 +32,7 @@ def fingerprint(source: bytes | Path, model_file: Path) -> Fingerprint:
 
 
 def frame_fingerprint(frame: Decoded, model: Model) -> Fingerprint:
-    """Without the fixed hashes: frames are found by their codes."""
+    """Without fixed hashes or zooms: frames are found by their codes."""
     return _described(frame, model, None)
 
 
@@ -59,6 +59,7 @@ def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprin
         variance=float(cv2.meanStdDev(grey)[1][0, 0] ** 2),
         edge_density=_edge_density(grey),
         plain_share=_plain_share(small),
+        zooms=model.zooms(pixels) if file else b"",
     )
 
 

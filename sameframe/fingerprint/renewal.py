@@ -23,8 +23,9 @@ def renewed(event: Event, model_file: Path) -> Event:
 
 
 def _picture(picture: Fingerprint, model: Model) -> Fingerprint:
-    code, layout = model.describe(read_sketch(picture.sketch))
-    return replace(picture, model=model.name, code=code, layout=layout)
+    code, layout = model.describe(pixels := read_sketch(picture.sketch))
+    zooms = picture.zooms and model.zooms(pixels)
+    return replace(picture, model=model.name, code=code, layout=layout, zooms=zooms)
 
 
 def _footage(footage: Footage, model: Model) -> Footage:

@@ -1,11 +1,12 @@
 """Verification's second stage: from a rough placement to a fit within a fraction of a pixel."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from sameframe.fingerprint.orientation import orientation_matrix
+from sameframe.fingerprint.orientation import orient, orientation_matrix
 from sameframe.matching.layouts import Placement
 from sameframe.matching.sketches import Floats, Matrix, Sketch, even_out, inverse, moved, warped
 
@@ -15,6 +16,8 @@ FIRST_ROUND, LATER_ROUND = (3, 9, 2.2), (1, 9, 0.7)
 MOST_ROUNDS = 4
 SETTLED_PIXELS = 0.6
 TRACKING_ENDS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
+CROP_SCALES = (0.42, 0.46, 0.5, 0.55, 0.6, 0.66)
+SLID_ENOUGH = 0.45  # correlation
 MOST_STRETCH = 3.4  # 16:9 squeezed into 9:16 is 3.2
 MOST_ZOOM = 5.0
 UNIT_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
@@ -84,6 +87,30 @@ def _is_plausible(matrix: Matrix, own: Sketch) -> bool:
         return False
     most, least = cv2.SVDecomp(matrix[:2, :2] / matrix[2, 2])[0].ravel()
     return bool(least > 1 / MOST_ZOOM and most < min(MOST_ZOOM, least * MOST_STRETCH))
+
+
+def by_sliding(inner: Sketch, outer: Sketch, ways: Collection[int]) -> Matrix | None:
+    """Where a small crop lies. Layouts see such a change of scale only roughly."""
+    ground = cv2.resize(outer.evened, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    best, found = SLID_ENOUGH, None
+    for way in ways:
+        turned = np.ascontiguousarray(orient(inner.quartered, way))
+        for scale in CROP_SCALES:
+            height, width = (round(side * 2 * scale) for side in turned.shape)
+            if height > len(ground) or width > ground.shape[1]:
+                break
+            scores = cv2.matchTemplate(
+                ground, cv2.resize(turned, (width, height)), cv2.TM_CCOEFF_NORMED
+            )
+            _, score, _, (left, top) = cv2.minMaxLoc(scores)
+            if score > best:
+                box = np.array([[width, 0, left], [0, height, top], [0, 0, 1]])
+                share = np.diag([1 / ground.shape[1], 1 / len(ground), 1])
+                best, found = (
+                    score,
+                    outer.from_unit @ share @ box @ orientation_matrix(way) @ inner.to_unit,
+                )
+    return found
 
 
 def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:

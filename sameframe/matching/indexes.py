@@ -42,10 +42,11 @@ class HashIndex:
         self.faiss.remove_ids(faiss.IDSelectorBatch(rows.astype(np.int64)))
 
     def nearest(self, value: bytes, radius: int, count: int) -> Found:
+        """For several values end to end, each one's nearest."""
         distances, rows = self.faiss.search(_rows(value, CODE_BITS), count)
         return sorted(
             (distance, row)
-            for distance, row in zip(distances[0].tolist(), rows[0].tolist(), strict=True)
+            for distance, row in zip(distances.ravel().tolist(), rows.ravel().tolist(), strict=True)
             if row >= 0 and distance <= radius
         )
 

@@ -58,6 +58,12 @@ class Sketch:
         return int(np.ptp(self.grey[[1, 1, -2, -2], [1, -2, 1, -2]])) <= EMPTY_LEVELS
 
     @cached_property
+    def quartered(self) -> Pixels:
+        """At the size that it has in a half-size picture of which it is half the width."""
+        half = even_out(cv2.resize(self.grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        return cv2.resize(half, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+    @cached_property
     def evened(self) -> Pixels:
         return even_out(self.grey)
 

@@ -11,9 +11,9 @@ from sameframe.matching.layouts import place
 from sameframe.matching.shortlists import SHORTLISTS, Shortlist
 from sameframe.matching.timeline import Track
 from sameframe.schemas.evidence import Hit
-from sameframe.schemas.fingerprint import LAYOUT_BYTES, Fingerprint, Media
+from sameframe.schemas.fingerprint import LAYOUT_BYTES, ZOOMS, Fingerprint, Media
 
-HASHES = ("code", "phash", "dhash")
+HASHES = ("code", "phash", "dhash", "zooms")
 ROW = np.dtype(
     [*((name, "<i8") for name in ("seq", "video", "mark", "plain")), ("layout", "u1", LAYOUT_BYTES)]
 )
@@ -23,6 +23,7 @@ ROW = np.dtype(
 # and a copy of one that is still on white is close, so theirs is higher.
 BITS_PER_POINT, FLOOR = 4, 13
 PLAIN_BITS_PER_POINT, PLAIN_FLOOR = 2, 20
+ZOOM_FLOOR = -11  # with two bits to a point; keeps 95% of the quarter crops in its list
 
 
 class Table:
@@ -53,8 +54,8 @@ class Table:
         gone = np.isin(rows["video"], videos)
         if gone.any():
             self._regions.remove(numbers := np.flatnonzero(gone))
-            for index in self._hashes.values():
-                index.remove(numbers)
+            for name, index in self._hashes.items():
+                index.remove(np.flatnonzero(gone.repeat(ZOOMS)) if name == "zooms" else numbers)
             self._marks -= set(rows["mark"][gone].tolist())
             self._rows = bytearray(rows.view(f"V{ROW.itemsize}")[~gone].data)
 
@@ -98,21 +99,17 @@ class Table:
         rows = np.frombuffer(self._rows, ROW)[numbers]
         placements = place(fingerprint.layout, np.ascontiguousarray(rows["layout"]))
         distances = self._hashes["code"].distances(fingerprint.code, numbers).tolist()
-        about = {
-            row: (seq, video, _promising(placement.score, distance, plain and fingerprint.is_plain))
-            for row, (seq, video, plain), placement, distance in zip(
-                numbers,
-                rows[["seq", "video", "plain"]].tolist(),
-                placements,
-                distances,
-                strict=True,
-            )
-        }
+        facts = rows[["seq", "video", "plain"]].tolist()
+        about = dict(zip(numbers, zip(facts, placements, distances, strict=True), strict=True))
 
         def hit(rule: Shortlist, rank: int, row: int) -> Hit:
-            seq, video, promising = about[row]
+            (seq, video, plain), placement, distance = about[row]
+            plain &= fingerprint.is_plain
+            if rule.source == "zoom":
+                return Hit(rank, seq, video, not plain and placement.score - rank / 2 >= ZOOM_FLOOR)
             # A fixed hash seldom hits by chance, so that is promise enough.
-            return Hit(rank, seq, video, promising or rule.source != "code")
+            promising = rule.source != "code" or _promising(placement.score, distance, plain)
+            return Hit(rank, seq, video, promising)
 
         lists = zip(SHORTLISTS, found, strict=True)
         return [[hit(rule, rank, row) for rank, row in hits] for rule, hits in lists]
@@ -120,6 +117,13 @@ class Table:
     def _find(self, rule: Shortlist, fingerprint: Fingerprint, nearest: Found) -> Found:
         if rule.source == "region":
             return self._regions.nearest(fingerprint.regions, rule.radius, rule.length)
+        if rule.source == "zoom":  # it is a small crop of an earlier picture, or the other way
+            within = self._hashes["zooms"].nearest(
+                fingerprint.code, rule.radius, rule.length * ZOOMS
+            )
+            around = self._hashes["code"].nearest(fingerprint.zooms, rule.radius, rule.length)
+            both = sorted([*((distance, place // ZOOMS) for distance, place in within), *around])
+            return sorted({row: (d, row) for d, row in reversed(both)}.values())[: rule.length]
         index, value = self._hashes[rule.source], getattr(fingerprint, rule.source)
         if not rule.by_age:
             return index.nearest(value, rule.radius, rule.length)

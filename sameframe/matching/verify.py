@@ -4,15 +4,16 @@ from functools import lru_cache
 
 import numpy as np
 
+from sameframe.fingerprint.orientation import RELATIVE
 from sameframe.fingerprint.sketch import SKETCH_PIXELS
-from sameframe.matching.align import by_keypoints, placed, tracked
+from sameframe.matching.align import by_keypoints, by_sliding, placed, tracked
 from sameframe.matching.changes import find_changes
 from sameframe.matching.colour import compare_colour
 from sameframe.matching.geometry import read_geometry
 from sameframe.matching.hamming import distance
 from sameframe.matching.layouts import Placement, place
 from sameframe.matching.overlap import Overlap, share
-from sameframe.matching.sketches import Matrix, Sketch, open_sketch
+from sameframe.matching.sketches import Matrix, Sketch, inverse, open_sketch
 from sameframe.schemas.evidence import Comparison, Edit
 from sameframe.schemas.fingerprint import PLAIN_SHARE, Fingerprint
 
@@ -21,6 +22,7 @@ ALIGNED = 0.6  # agreement at which no better alignment is looked for
 UNRELATED = 0.35  # agreement below which nothing more is measured
 FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
 KEYPOINT_FLOOR = 25  # spares 95% of the strangers in a large library, and loses 1 copy in 1,000
+ZOOM_BITS = 92
 OVERLAID = 0.001
 
 
@@ -81,15 +83,24 @@ def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | 
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
     # Keypoints are for a pair that is close, or that may be rotated. Products on white are all
     # close, and have few keypoints.
-    close = placement.score - distance(own.code, other.code) / 4 >= KEYPOINT_FLOOR
+    close = placement.score - (bits := distance(own.code, other.code)) / 4 >= KEYPOINT_FLOOR
     rotated = any(sketch.has_empty_corners for sketch in sketches)
     thorough = thorough or ((close or rotated) and not (own.is_plain and other.is_plain))
-    return _best_overlap(*sketches, placement, thorough)
+    within, around = _zoom_bits(own, other), _zoom_bits(other, own)
+    small = None if min(within, around) > min(bits, ZOOM_BITS) else int(around < within)
+    return _best_overlap(*sketches, placement, thorough, small)
+
+
+def _zoom_bits(crop: Fingerprint, whole: Fingerprint) -> int:
+    windows = (whole.zooms[start : start + 32] for start in range(0, len(whole.zooms), 32))
+    return min((distance(crop.code, window) for window in windows), default=256)
 
 
 def _best_overlap(
-    own: Sketch, other: Sketch, placement: Placement, thorough: bool
+    own: Sketch, other: Sketch, placement: Placement, thorough: bool, small: int | None
 ) -> Overlap | None:
+    """`small` says which of the two, if either, looks like a small crop of the other."""
+
     def refined(matrix: Matrix | None) -> Overlap | None:
         matrix = None if matrix is None else tracked(own, other, matrix)
         return None if matrix is None else Overlap(own, other, matrix)
@@ -100,7 +111,12 @@ def _best_overlap(
         found.append(as_placed := Overlap(own, other, rough))
         if as_placed.fidelity >= EXACT and as_placed.agreement >= ALIGNED:
             return as_placed
-    found += filter(None, [refined(rough)])
+    if small is not None:
+        ways = {0, placement.way if small == 0 else int(RELATIVE[placement.way, 0])}
+        slid = by_sliding(other, own, ways) if small else by_sliding(own, other, ways)
+        found += filter(None, [refined(inverse(slid) if small and slid is not None else slid)])
+    if small is None or all(overlap.agreement < ALIGNED for overlap in found):
+        found += filter(None, [refined(rough)])
     guess = placement.way >= 4
     for mirrored in (guess, not guess) if thorough else ():
         if all(overlap.agreement < ALIGNED for overlap in found):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sameframe.schemas.fingerprint import Area
 
-Source = Literal["code", "phash", "dhash", "region", "frames"]
+Source = Literal["code", "zoom", "phash", "dhash", "region", "frames"]
 Edit = Literal[
     "mirrored",
     "turned",

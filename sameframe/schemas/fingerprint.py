@@ -8,6 +8,7 @@ GRID = 6  # the layout has GRID x GRID cells
 CELL_BITS = 64
 LAYOUT_BYTES = GRID * GRID * CELL_BITS // 8
 REGIONS = 8  # the whole picture, and seven parts of it
+ZOOMS = 4
 PLAIN_SHARE = 0.45  # catalogue shots have 0.6 to 0.8, and thumbnails seldom 0.3
 
 Area = tuple[float, float, float, float]  # left, top, right and bottom, as shares of a picture
@@ -28,6 +29,7 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     variance: float  # of grey levels
     edge_density: float  # the share of pixels that lie on an edge
     plain_share: float  # the share that has the colour of the border
+    zooms: bytes = b""  # the codes of ZOOMS overlapping windows, which find small crops
 
     @property
     def is_plain(self) -> bool:
@@ -37,7 +39,7 @@ class Fingerprint(Struct, frozen=True, array_like=True):
 
 class Keyframe(Struct, frozen=True, array_like=True):
     sample: int
-    fingerprint: Fingerprint  # its fixed hashes are empty
+    fingerprint: Fingerprint  # its fixed hashes and zooms are empty
 
 
 class Footage(Struct, frozen=True, array_like=True):
