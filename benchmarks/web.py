@@ -96,6 +96,7 @@ def main() -> None:
         searches(client)
         lookups(client, files, "")
         lookups(client, files, "?tolerance=25")
+        lookups(client, files, "?thorough=true")
 
 
 if __name__ == "__main__":

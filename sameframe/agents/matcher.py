@@ -26,6 +26,7 @@ class _Query(NamedTuple):
     media: Media
     shortlists: tuple[list[Hit], ...]
     chosen: list[int]
+    passed_over: Collection[int] = ()  # chosen for their distances alone
 
 
 class Matcher:
@@ -47,10 +48,12 @@ class Matcher:
             *(self._answer(entry.seq, queries.get(entry.seq), pictures) for entry in entries)
         )
 
-    async def look_up(self, media: Media) -> ShardAnswer:
-        """Verifies everything shortlisted, and adds nothing."""
+    async def look_up(self, media: Media, thorough: bool = True) -> ShardAnswer:
+        """Verifies everything shortlisted, or else only what is promising. Adds nothing."""
         shortlists = self.shard.search(media)
-        query = _Query(media, shortlists, [*choose(shortlists, None, every=True)])
+        chosen = choose(shortlists, None, every=True)
+        wanted = {hit.seq for hits in shortlists for hit in hits if thorough or hit.promising}
+        query = _Query(media, shortlists, [*chosen], chosen.keys() - wanted)
         return await self._answer(0, query, await self._pictures(query.chosen))
 
     async def _answer(
@@ -58,12 +61,14 @@ class Matcher:
     ) -> ShardAnswer:
         if query is None:
             return ShardAnswer(seq, self.shard.number)
-        own, shortlists, chosen = query
+        own, shortlists, chosen, passed_over = query
+        chosen = sorted(chosen, key=lambda other: other in passed_over)
         others = [pictures[other].media for other in chosen]
         measured: list[Measured] = [(None, None)] * len(others)
         try:
-            if others:
-                measured = await self._runner.run(jobs.verify, own, others, pace="urgent")
+            if wanted := others[: len(others) - len(passed_over)]:
+                done = await self._runner.run(jobs.verify, own, wanted, pace="urgent")
+                measured[: len(done)] = done
         except (ImportError, MemoryError, SameframeError):  # the installation is at fault
             raise
         except Exception:  # one bad pair must not stop the ledger for good; unverified is visible

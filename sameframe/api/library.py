@@ -98,11 +98,16 @@ class AsyncLibrary(Desk):
             async for verdict in verdicts:
                 yield verdict
 
-    async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
-        """The stored videos that a file matches, best first. Nothing is added."""
+    async def find(
+        self, file: File, *, tolerance: float | str | None = None, thorough: bool = True
+    ) -> list[Match]:
+        """The stored videos that a file matches, best first. Nothing is added.
+
+        Unless `thorough`, only the candidates that `ingest` would find promising are verified.
+        """
         policy = await self.policy(tolerance)
         runtime, fingerprinter = await self._start()
-        evidence = await runtime.look_up(media := await media_of(file, fingerprinter))
+        evidence = await runtime.look_up(media := await media_of(file, fingerprinter), thorough)
         others = await self._folder.videos.get(
             {candidate.video_id for candidate in evidence.candidates}
         )

@@ -81,18 +81,15 @@ async def look_up(
     request: AnyRequest,
     url: Annotated[str | None, QueryParameter(description="In place of a body")] = None,
     tolerance: Tolerance = None,
+    thorough: Annotated[bool, QueryParameter(description="Verify unpromising ones too")] = False,
 ) -> Matches:
     """The stored videos that a picture or a video matches, best first. Nothing is added."""
     if url is None:
-        return Matches(await matches_of(site, request, tolerance))
+        async with received(site, request) as file:
+            return Matches(await site.library.find(file, tolerance=tolerance, thorough=thorough))
     _check_remote("url", url)
     with site.files.taken():
-        return Matches(await site.library.find(url, tolerance=tolerance))
-
-
-async def matches_of(site: Site, request: AnyRequest, tolerance: float | None) -> list[Match]:
-    async with received(site, request) as file:
-        return await site.library.find(file, tolerance=tolerance)
+        return Matches(await site.library.find(url, tolerance=tolerance, thorough=thorough))
 
 
 @asynccontextmanager

@@ -4,7 +4,7 @@ from litestar import get, post
 
 from sameframe.web.api.described import Cursor, Tolerance, VideoId
 from sameframe.web.api.reading import Region, Words, cluster_of, feed_of
-from sameframe.web.api.uploads import MOST_FILE_BYTES, matches_of
+from sameframe.web.api.uploads import MOST_FILE_BYTES, received
 from sameframe.web.html import Page, page
 from sameframe.web.pairs import pair_of
 from sameframe.web.site import AnyRequest, TheSite
@@ -67,7 +67,8 @@ async def find(site: TheSite) -> Page:
 
 @post("/find", request_max_body_size=MOST_FILE_BYTES)
 async def found(site: TheSite, request: AnyRequest, tolerance: Tolerance = None) -> Page:
-    matches = await matches_of(site, request, tolerance)
+    async with received(site, request) as file:
+        matches = await site.library.find(file, tolerance=tolerance, thorough=False)
     cards = await site.library.catalogue.cards([match.video_id for match in matches])
     return page(
         "found.html", found=[(cards[m.video_id], m) for m in matches if m.video_id in cards]
