@@ -5,6 +5,7 @@ from random import Random
 
 from PIL import Image, ImageFilter
 
+from sameframe import Library
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
 
@@ -29,3 +30,15 @@ def test_recall_and_wrongly_hidden(upload, judge):
     misses = [r for r, first in zip(results, firsts, strict=True) if r != first["video_id"]]
     assert set(misses) <= {"unique", "related"}
     assert len(misses) <= 4  # 97%
+
+
+def test_the_licence_preset_surfaces_quarter_crops(upload, tmp_path):
+    dice, firsts, seconds = Random(4), [], []
+    for seed in range(2000, 2030):
+        left, top = dice.randint(0, 240), dice.randint(0, 135)
+        pair = dice.sample([scene(seed), scene(seed).crop((left, top, left + 240, top + 135))], 2)
+        firsts.append(upload(str(seed), pair[0]))
+        seconds.append(upload(f"with {seed}", pair[1]))
+    with Library(tmp_path / "data", tolerance="licence") as library:
+        verdicts = library.ingest(firsts + seconds)[30:]
+    assert sum(v.video_id[5:] in {m.video_id for m in v.matches} for v in verdicts) >= 27

@@ -80,7 +80,8 @@ def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
             (outer < REFRAMED and seen.changed_middle > limits.reframed_middle)
             or (outer < FRAGMENT and seen.changed > limits.fragment_changed)
         ),
-        "the pictures differ in their details": seen.agreement < limits.agreement
+        "the pictures differ in their details": seen.agreement
+        < (limits.plain_agreement if seen.plain else limits.agreement)
         or seen.mutual < limits.mutual
         or seen.fidelity < limits.fidelity
         or seen.clarity < (limits.plain_clarity if seen.plain else limits.clarity),

@@ -29,7 +29,7 @@ SHORTLISTS = (
     # strangers, and the narrow one still holds it.
     Shortlist("code", radius=56, length=16, verified=2, by_age=True),
     Shortlist("code", radius=80, length=8, verified=1, by_age=True),
-    Shortlist("zoom", radius=88, length=4, verified=1),
+    Shortlist("zoom", radius=94, length=4, verified=1),
     Shortlist("phash", radius=40, length=4, verified=1),
     Shortlist("dhash", radius=32, length=4, verified=1),
     Shortlist("region", radius=3, length=4, verified=1),

@@ -23,7 +23,8 @@ ROW = np.dtype(
 # and a copy of one that is still on white is close, so theirs is higher.
 BITS_PER_POINT, FLOOR = 4, 13
 PLAIN_BITS_PER_POINT, PLAIN_FLOOR = 2, 20
-ZOOM_FLOOR = -11  # with two bits to a point; keeps 95% of the quarter crops in its list
+ZOOM_FLOOR = -13  # with two bits to a point; keeps 98% of the quarter crops in its list
+PLAIN_ZOOM_GAIN = 24  # bits by which a window must be closer than the whole
 
 
 class Table:
@@ -106,7 +107,8 @@ class Table:
             (seq, video, plain), placement, distance = about[row]
             plain &= fingerprint.is_plain
             if rule.source == "zoom":
-                return Hit(rank, seq, video, not plain and placement.score - rank / 2 >= ZOOM_FLOOR)
+                zoomed = not plain or distance - rank >= PLAIN_ZOOM_GAIN
+                return Hit(rank, seq, video, zoomed and placement.score - rank / 2 >= ZOOM_FLOOR)
             # A fixed hash seldom hits by chance, so that is promise enough.
             promising = rule.source != "code" or _promising(placement.score, distance, plain)
             return Hit(rank, seq, video, promising)

@@ -22,7 +22,7 @@ ALIGNED = 0.6  # agreement at which no better alignment is looked for
 UNRELATED = 0.35  # agreement below which nothing more is measured
 FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
 KEYPOINT_FLOOR = 25  # spares 95% of the strangers in a large library, and loses 1 copy in 1,000
-ZOOM_BITS = 92
+ZOOM_BITS = 94
 OVERLAID = 0.001
 
 

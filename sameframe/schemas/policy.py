@@ -71,6 +71,7 @@ class Thresholds(NamedTuple):
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
     recoloured: Annotated[float, (10, 14, 20, 26, 26)]
     # Two products on white share their outline and their ground, so the rest must be closer.
+    plain_agreement: Annotated[float, (0.97, 0.85, 0.75, 0.7, 0.7)]
     plain_clarity: Annotated[float, (0.98, 0.97, 0.94, 0.92, 0.92)]
     plain_contrast: Annotated[float, (0.9, 0.7, 0.5, 0.45, 0.45)]
     plain_hue_shift: Annotated[float, (8, 12, 24, 30, 30)]
@@ -86,7 +87,7 @@ class Thresholds(NamedTuple):
     link_s: Annotated[float, (4, 3, 2, 1, 0)]  # of shared footage, or half of either video
     link_agreement: Annotated[float, (0.7, 0.65, 0.6, 0.5, 0.35)]
     link_cover: Annotated[float, (0.25, 0.2, 0.15, 0.1, 0.03)]
-    plain_link_agreement: Annotated[float, (0.8, 0.78, 0.75, 0.7, 0.5)]
+    plain_link_agreement: Annotated[float, (0.8, 0.78, 0.75, 0.62, 0.5)]
     # For `find` to list an unverified look-alike: the most bits by which its code may differ.
     lookalike_bits: Annotated[float, (-1, -1, -1, 84, 96)]
     # Below 0.5, a copy may not be mirrored, turned, tilted or greyed.
