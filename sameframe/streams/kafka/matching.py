@@ -1,5 +1,6 @@
 """The matcher's stage: one shard reads the whole ledger topic, and answers every entry."""
 
+import asyncio
 import logging
 
 from sameframe.agents.matcher import Matcher
@@ -18,6 +19,7 @@ from sameframe.streams.kafka.metrics import Metrics
 from sameframe.streams.kafka.reader import Reader
 
 RESTORE_BATCH = 64  # entries; each may be a video
+FINISH_S = 4  # a worker that is leaving has a few seconds more than this
 
 log = logging.getLogger(__name__)
 
@@ -54,22 +56,26 @@ class Matching:
         self, claim: Claim, shard: Shard, replica: Replica, snapshot: Snapshot, answered: int
     ) -> None:
         broker, matcher = self._broker, Matcher(shard, replica.ledger.pictures, self._runner)
+
+        async def answer(messages: list[wire.Message]) -> None:
+            added = await replica.add(wire.appended(messages), messages[-1].offset + 1)
+            entries = [entry for entry in added if entry and entry.seq > shard.seq]
+            for entry in entries:
+                if entry.seq <= answered:
+                    shard.apply(entry)
+            answers = await matcher.handle([e for e in entries if e.seq > answered])
+            if replica.seq >= answered:
+                # Even with no answers, so that the shard's lag can be read off its topic.
+                packs = [Answers(p[-1].seq, replica.offset, p) for p in wire.packs(answers)]
+                packs = packs or [Answers(replica.seq, replica.offset, [])]
+                await broker.send(broker.internal("answers", p, shard.number) for p in packs)
+                self._metrics.events.labels("matcher").inc(len(answers))
+            claim.done = replica.offset
+
         claim.done = replica.offset
         async with Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger:
             async for messages in ledger.follow():
-                added = await replica.add(wire.appended(messages), messages[-1].offset + 1)
-                entries = [entry for entry in added if entry and entry.seq > shard.seq]
-                for entry in entries:
-                    if entry.seq <= answered:
-                        shard.apply(entry)
-                answers = await matcher.handle([e for e in entries if e.seq > answered])
-                if replica.seq >= answered:
-                    # Even with no answers, so that the shard's lag can be read off its topic.
-                    packs = [Answers(p[-1].seq, replica.offset, p) for p in wire.packs(answers)]
-                    packs = packs or [Answers(replica.seq, replica.offset, [])]
-                    await broker.send(broker.internal("answers", p, shard.number) for p in packs)
-                    self._metrics.events.labels("matcher").inc(len(answers))
-                claim.done = replica.offset
+                await _finishing(asyncio.create_task(answer(messages)))
                 _save(snapshot, shard, fewest=SNAPSHOT_ENTRIES)
 
     async def _answered(self, number: int) -> int:
@@ -81,6 +87,18 @@ class Matching:
         if first and last and first.seq - len(first.answers) <= resolved:  # none expired unread
             return max(resolved, last.seq)
         return resolved
+
+
+async def _finishing(batch: asyncio.Task[None]) -> None:
+    """If cancelled, it first lets the batch end, since only then can the shard be saved."""
+    try:
+        await asyncio.shield(batch)
+    except asyncio.CancelledError:
+        try:
+            await asyncio.wait([batch], timeout=FINISH_S)
+        finally:
+            batch.cancel()
+        raise
 
 
 async def _restore(shard: Shard, replica: Replica) -> None:

@@ -67,7 +67,9 @@ class Resolving:
         broker, expected = self._broker, replica.outcomes_offset
         packs = [broker.internal("outcomes", Outcomes(pack)) for pack in wire.packs(outcomes)]
         if await broker.send(packs) == [*range(expected, expected + len(packs))]:
-            await replica.record(outcomes, expected + len(packs))
+            # As any other reader will have them, so that a verdict is always the same bytes.
+            sent = [o for pack in packs for o in wire.OUTCOMES.read(pack.value).outcomes]
+            await replica.record(sent, expected + len(packs))
         else:  # a resolver that does not yet know that it was replaced wrote too
             await self._catch_up(replica)
         self._metrics.events.labels("resolver").inc(len(outcomes))

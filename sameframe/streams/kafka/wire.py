@@ -1,6 +1,6 @@
 """Records as Kafka messages. Internal topics carry MessagePack, under a header with its format."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -45,13 +45,13 @@ def message_from(record: Any) -> Message:
 
 class Codec(Generic[Record]):
     def __init__(self, kind: Any) -> None:
-        self._decoder: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(kind)
+        self.read: Callable[[bytes], Record] = msgspec.msgpack.Decoder(kind).decode
 
     def decode(self, message: Message) -> Record:
         """To skip one of our own messages would change verdicts, so that stops the worker."""
         try:
             if message.headers[FORMAT_HEADER] == FORMAT:
-                return self._decoder.decode(message.value)
+                return self.read(message.value)
             cause = "it has another format"
         except msgspec.DecodeError as error:
             cause = str(error)

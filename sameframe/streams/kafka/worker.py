@@ -77,7 +77,10 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*(member.leave() for member in members.values()))
-        ended.result()
+        try:
+            ended.result()
+        except ExceptionGroup as errors:  # uploads in hand fail together, for one cause
+            raise errors.exceptions[0] from None
 
 
 async def _prepare(broker: Broker, options: WorkerOptions) -> LocalState:
