@@ -1,0 +1,90 @@
+"""From one ledger, do 4 shards, 1 shard and the embedded runtime write the same rows?"""
+
+import argparse
+import asyncio
+import sys
+from collections import Counter
+from contextlib import aclosing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+
+from benchmarks.kafka_rig import TABLES, Node, Rig, read_stream, rows
+from sameframe.agents.workers import Workers
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.folder import DATABASE, Folder
+from sameframe.streams.embedded import Embedded
+
+Tables = dict[str, list[Any]]
+
+RECORDS: dict[str, Any] = {
+    "evidence": msgspec.msgpack.Decoder(Evidence),
+    "verdicts": msgspec.json.Decoder(Verdict),
+}
+
+
+def on_kafka(source: Rig, shards: int) -> Tables:
+    """An undisturbed run over a copy of another library's ledger topic."""
+    with Rig(source.settings.address, source.folder / f"{shards}-shards") as rig:
+        rig.copy_ledger(source)
+        worker = rig.worker("matcher", "resolver", "writer", "--shards", shards)
+        rig.settle()
+        return rows(worker.data)
+
+
+def embedded(source: Path, data: Path) -> Tables:
+    """The embedded runtime's run over another folder's ledger."""
+
+    async def judge() -> None:
+        folder = await Folder.open(data, create=True)
+        async with aclosing(folder.database), aclosing(Workers()) as workers:
+            await folder.database.read("ATTACH ? AS source", str(source / DATABASE))
+            await folder.database.read("REPLACE INTO main.ledger SELECT * FROM source.ledger")
+            await folder.database.read("DETACH source")
+            async with aclosing(Embedded(folder, workers)) as runtime:
+                await runtime.wait_for(await folder.ledger.last())
+
+    asyncio.run(judge())
+    return rows(data)
+
+
+def differences(expected: Tables, actual: Tables) -> dict[str, int]:
+    """How many rows of each table only one of them has."""
+    counts = {t: len(_values(t, expected[t]) ^ _values(t, actual[t])) for t in TABLES}
+    return {table: count for table, count in counts.items() if count}
+
+
+def _values(table: str, table_rows: list[Any]) -> set[tuple[object, ...]]:
+    """Records are compared by value: one that has been through a topic spells 1 as 1.0."""
+    if not (decoder := RECORDS.get(table)):
+        return {*table_rows}
+    return {(*row[:-1], msgspec.msgpack.encode(decoder.decode(row[-1]))) for row in table_rows}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.kafka_agreement", description=__doc__)
+    parser.add_argument("stream", type=Path, help="a folder with uploads.jsonl")
+    stream = parser.parse_args().stream.absolute()
+    with (
+        TemporaryDirectory() as scratch,
+        Node(Path(scratch, "broker")) as node,
+        Rig(node.address, Path(scratch)) as rig,
+    ):
+        rig.publish(read_stream(stream))
+        worker = rig.worker("--shards", 4, "--media-root", stream)
+        rig.settle()
+        worker.stop()
+        expected = rows(worker.data)
+        others = {"1 shard": on_kafka(rig, 1), "embedded": embedded(worker.data, rig.folder / "e")}
+    print("4 shards:", dict(Counter(status for _, _, status, *_ in expected["videos"])))
+    found = {name: differences(expected, tables) for name, tables in others.items()}
+    for name, differing in found.items():
+        print(f"{name}: {differing or 'the same rows'}")
+    sys.exit(any(found.values()))
+
+
+if __name__ == "__main__":
+    main()
