@@ -1,4 +1,4 @@
-# One broker and two workers. From this machine the broker is 127.0.0.1:9092.
+# One broker, two workers and the server. From this machine the broker is 127.0.0.1:9092.
 
 x-worker: &worker
   build: .
@@ -10,7 +10,7 @@ x-worker: &worker
       condition: service_healthy
   volumes:
     - library:/data
-  healthcheck:
+  healthcheck: &health
     test:
       - CMD
       - python
@@ -57,10 +57,25 @@ services:
   judge:
     <<: *worker
     command: >-
-      worker matcher resolver writer --broker kafka:19092 --monitor 0.0.0.0:9464
+      worker matcher resolver writer renderer --broker kafka:19092 --monitor 0.0.0.0:9464
       --shards ${SHARDS:-2}
     ports:
       - 127.0.0.1:9464:9464
+
+  server:
+    <<: *worker
+    command: serve --broker kafka:19092 --host 0.0.0.0
+    environment:
+      SAMEFRAME_TOKEN: ${SAMEFRAME_TOKEN:-random}
+    ports:
+      - 127.0.0.1:8377:8377
+    healthcheck:
+      <<: *health
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8377/health")
 
 volumes:
   topics:

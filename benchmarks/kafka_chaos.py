@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from benchmarks.kafka_agreement import differences, on_kafka
 from benchmarks.kafka_rig import Fields, Node, Rig, Worker, read_stream, rows, wait_until
-from sameframe.streams.kafka.worker import ROLES
 
 SHARDS = 4
+ROLES = ("fingerprinter", "matcher", "resolver", "writer")  # those that read a topic
 
 
 class Report(NamedTuple):

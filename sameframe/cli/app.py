@@ -195,7 +195,8 @@ def worker(
     roles: Annotated[
         list[str] | None,
         Argument(
-            metavar="[ROLE]...", help="fingerprinter, matcher, resolver, writer. Default: all."
+            metavar="[ROLE]...",
+            help="fingerprinter, matcher, resolver, writer, renderer. Default: all.",
         ),
     ] = None,
     data: Data = DEFAULT_DATA,

@@ -32,7 +32,7 @@ def serve(
             "--token",
             envvar="SAMEFRAME_TOKEN",
             metavar="TEXT",
-            help="Every request must show it. Better set as SAMEFRAME_TOKEN.",
+            help="Every request must show it; `random` makes one. Also SAMEFRAME_TOKEN.",
         ),
     ] = None,
     tolerance: NewTolerance = None,
@@ -46,6 +46,8 @@ def serve(
     from sameframe.api.served import Served
     from sameframe.web.server import listen
 
+    if token == "random":
+        echo(f"The token is {(token := os.urandom(16).hex())}", err=True)
     hosts = allow_host or ()
     with listen(host, port, token) as listener:
         library = Served(data, tolerance=tolerance, model=model, allow_hosts=hosts)

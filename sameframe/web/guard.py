@@ -40,7 +40,7 @@ def check_exposure(host: str, token: str | None) -> None:
     if token is None and not is_loopback(host):
         raise InputError(
             f"other machines could reach {host or 'every address'}, so it needs a token: set "
-            "SAMEFRAME_TOKEN, for example to the output of `openssl rand -hex 16`"
+            "SAMEFRAME_TOKEN to a secret of yours, or give --token random"
         )
     if token is not None and not (
         len(token) >= SHORTEST_TOKEN and all("!" <= letter <= "~" for letter in token)

@@ -48,8 +48,8 @@ def test_compose_keeps_to_loopback_and_its_commands_parse():
     roles = []
     for command in filter(None, (service.get("command") for service in services)):
         name, *words = shlex.split(command.replace("${SHARDS:-2}", "2"))
-        roles += get_command(app).commands[name].make_context(name, words).params["roles"]
-    assert roles == ["fingerprinter", "matcher", "resolver", "writer"]
+        roles += get_command(app).commands[name].make_context(name, words).params.get("roles", ())
+    assert roles == ["fingerprinter", "matcher", "resolver", "writer", "renderer"]
 
 
 @pytest.mark.parametrize("field", ["thumbnail_url", "video_url"])

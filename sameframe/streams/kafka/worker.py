@@ -19,11 +19,12 @@ from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.member import Member
 from sameframe.streams.kafka.metrics import Metrics
 from sameframe.streams.kafka.monitor import monitor
+from sameframe.streams.kafka.rendering import render
 from sameframe.streams.kafka.resolving import Resolving
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.writing import Writing
 
-ROLES = ("fingerprinter", "matcher", "resolver", "writer")
+ROLES = ("fingerprinter", "matcher", "resolver", "writer", "renderer")
 RETRY_AFTER_S = (30, 300, 3600)
 DRAIN_S = 20  # with the time to leave, within the 30 s that supervisors commonly give
 STALLED_S = 3  # a stage that gets nowhere for this long is waiting for a worker that has gone
@@ -70,6 +71,8 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
 
         tasks = [asyncio.create_task(member.run()) for member in members.values()]
         tasks.append(asyncio.create_task(until_drained()))
+        renderers = [asyncio.create_task(render(local.data))] if "renderer" in options.roles else []
+        tasks += renderers
         try:
             [ended, *_], _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -77,6 +80,7 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*(member.leave() for member in members.values()))
+            await asyncio.gather(*renderers, return_exceptions=True)
         try:
             ended.result()
         except ExceptionGroup as errors:  # uploads in hand fail together, for one cause
