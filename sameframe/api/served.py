@@ -25,6 +25,8 @@ from sameframe.store.inbox import InboxTable
 from sameframe.store.videos import Videos
 from sameframe.streams.inbox import Inbox
 
+LEAVE_S = 10  # a client can wait for ever for a broker that is down
+
 
 class Served(AsyncLibrary):
     async def __aenter__(self) -> Self:
@@ -50,7 +52,7 @@ class Served(AsyncLibrary):
     async def __aexit__(self, *_: object) -> None:
         for duty in reversed(self._duties):
             duty.cancel()
-            await asyncio.wait([duty])
+            await asyncio.wait([duty], timeout=LEAVE_S)
         await super().__aexit__()
 
     async def watch(self) -> None:

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -47,11 +47,7 @@ def work(settings: Settings, options: "WorkerOptions") -> NoReturn:
     """The first SIGTERM or Ctrl-C drains, and a second ends it at once."""
     from sameframe.streams.kafka.worker import DRAIN_S, run_worker
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("sameframe").setLevel(logging.INFO)
-    logging.getLogger().handlers[0].addFilter(_is_news())
-
-    async def run() -> NoReturn:
+    async def run() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, lambda: _exit(1) if stop.is_set() else stop.set())
@@ -61,15 +57,27 @@ def work(settings: Settings, options: "WorkerOptions") -> NoReturn:
             threading.Timer(DRAIN_S + LEAVE_S, _exit, [1]).start()
 
         watching = asyncio.create_task(deadline())
+        await run_worker(settings, options, stop)
+        watching.cancel()
+
+    work_then_exit(run())
+
+
+def work_then_exit(job: Coroutine[None, None, None]) -> NoReturn:
+    """For a job that runs Faust, whose threads would keep the process from ending."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("sameframe").setLevel(logging.INFO)
+    logging.getLogger().handlers[0].addFilter(_is_news())
+
+    async def run() -> NoReturn:
         try:
-            await run_worker(settings, options, stop)
+            await job
         except SameframeError as error:
             complain(error)
             _exit(1)
         except BaseException:
             traceback.print_exc()
             _exit(1)
-        watching.cancel()
         _exit(0)
 
     asyncio.run(run())

@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer, echo
 
-from sameframe.cli.options import DEFAULT_DATA, AllowHosts, Data, Json, Model, NewTolerance, run
+from sameframe.cli.options import (
+    DEFAULT_DATA,
+    DEFAULT_PREFIX,
+    AllowHosts,
+    Broker,
+    Data,
+    Json,
+    KafkaSettings,
+    Model,
+    NewTolerance,
+    Prefix,
+    run,
+)
 
 if TYPE_CHECKING:
     from sameframe.api.served import Served
@@ -38,6 +50,9 @@ def serve(
     tolerance: NewTolerance = None,
     allow_host: AllowHosts = None,
     model: Model = None,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
 ) -> None:
     """Serve the feed, the review desk and the HTTP API.
 
@@ -50,8 +65,19 @@ def serve(
         echo(f"The token is {(token := os.urandom(16).hex())}", err=True)
     hosts = allow_host or ()
     with listen(host, port, token) as listener:
-        library = Served(data, tolerance=tolerance, model=model, allow_hosts=hosts)
-        run(run_server(library, listener, hosts))
+        if broker is None:
+            library = Served(data, tolerance=tolerance, model=model, allow_hosts=hosts)
+            run(run_server(library, listener, hosts))
+            return
+        from sameframe.api.kafka_served import ROLES, KafkaServed
+        from sameframe.cli import kafka
+        from sameframe.schemas.policy import policy_for
+        from sameframe.streams.kafka.worker import WorkerOptions
+
+        policy = None if tolerance is None else policy_for(tolerance)
+        own = WorkerOptions(data=data, roles=ROLES, policy=policy, model=model, allow_hosts=hosts)
+        library = KafkaServed(kafka.connection(broker, prefix, kafka_settings), own)
+        kafka.work_then_exit(run_server(library, listener, hosts))
 
 
 @commands.command()

@@ -36,6 +36,13 @@ class Ledger:
         rows = await self._database.read_among("SELECT key FROM ledger WHERE key IN ({})", keys)
         return {key for (key,) in rows}
 
+    async def find(self, event: Event, at: datetime, after: int) -> int | None:
+        """The entry that an event repeats, or that it became when appended then, after `after`."""
+        query = """SELECT seq FROM ledger WHERE key = ?1
+            UNION ALL SELECT seq FROM ledger WHERE ?1 IS NULL AND seq > ?2 AND at = ?3"""
+        rows = await self._database.read(query, repeat_key(event), after, at.isoformat())
+        return int(rows[0][0]) if rows else None
+
     async def after(self, seq: int, count: int) -> list[Entry]:
         """Up to `count` entries; fewer where videos make them large."""
         query = """SELECT seq, at, event FROM ledger WHERE seq IN (

@@ -152,7 +152,8 @@ def test_signing_in(page, api):
 def test_another_site_cannot_drive_it(page, demo, site):
     site.routes["/"] = lambda r: r.answer(200, b"<p>Hello", {"Content-Type": "text/html"})
     page.goto(site.url)
-    removal = """url => fetch(url, {method: "POST", mode: "no-cors", body: '{"video_ids": ["trip-2"]}'})
-        .catch(() => {})"""
+    removal = """url => fetch(url, {
+        method: "POST", mode: "no-cors", body: '{"video_ids": ["trip-2"]}'
+    }).catch(() => {})"""
     page.evaluate(removal, f"{demo.url}/api/removals")
     assert demo.standing("trip-2") == "unique"

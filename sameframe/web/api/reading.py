@@ -7,7 +7,7 @@ from litestar.params import QueryParameter
 from msgspec import Struct
 
 from sameframe.schemas.channel import Channel
-from sameframe.schemas.cluster import StageStatus
+from sameframe.schemas.cluster import BrokerError, StageStatus
 from sameframe.schemas.feed import Cards, Cluster, Member
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.verdict import Verdict
@@ -116,14 +116,18 @@ async def cluster_of(site: Site, video_id: str, cursor: str | None, count: int) 
 
 
 async def status_of(site: Site) -> ServerStatus:
-    library = site.library
+    library, stages, fault = site.library, [], site.library.inbox.fault
+    try:
+        stages = await library.stages()
+    except BrokerError as error:  # the rest matters most when the broker is down
+        fault = str(error)
     return ServerStatus(
         library=await library.status(),
         per_minute=await library.activity.per_minute(MINUTES),
         inbox=library.inbox.waiting,
         lag_s=await library.activity.waited_s(),
-        stages=await library.stages(),
-        fault=library.inbox.fault,
+        stages=stages,
+        fault=fault,
     )
 
 
