@@ -13,7 +13,7 @@ import msgspec
 
 from benchmarks.kafka_rig import TABLES, Node, Rig, read_stream, rows
 from sameframe.agents.workers import Workers
-from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.cases import Case
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.streams.embedded import Embedded
@@ -21,7 +21,7 @@ from sameframe.streams.embedded import Embedded
 Tables = dict[str, list[Any]]
 
 RECORDS: dict[str, Any] = {
-    "evidence": msgspec.msgpack.Decoder(Evidence),
+    "cases": msgspec.msgpack.Decoder(Case),
     "verdicts": msgspec.json.Decoder(Verdict),
 }
 

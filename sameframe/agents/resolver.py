@@ -49,8 +49,10 @@ class Resolver:
                 outcomes.append(await self._replay(entry, event, policy, earlier, videos))
                 await self._load(videos, set())
                 board = Board(policy, videos)
-            else:
-                outcomes.append(upload_outcome(board, entry, seen[entry.seq]))
+            elif case := seen.get(entry.seq):
+                outcomes.append(upload_outcome(board, entry, case))
+            else:  # a blank entry, moved here without its case
+                outcomes.append(Outcome(entry.seq))
         return outcomes
 
     async def _load(self, videos: dict[str, Video], video_ids: set[str]) -> None:

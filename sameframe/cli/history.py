@@ -5,18 +5,33 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
-from sameframe.cli.options import DEFAULT_DATA, DIAL, Data, Json, run
+from sameframe.cli.options import (
+    DEFAULT_DATA,
+    DEFAULT_PREFIX,
+    DIAL,
+    Broker,
+    Data,
+    Json,
+    KafkaSettings,
+    Prefix,
+    run,
+)
 
 if TYPE_CHECKING:
-    from sameframe.api.library import AsyncLibrary
+    from sameframe.api.desk import Desk
 
 commands = Typer()
 
 
-def _library(data: Path) -> "AsyncLibrary":
-    from sameframe.api.library import AsyncLibrary
+def _desk(data: Path, broker: str | None, prefix: str, settings: Path | None) -> "Desk":
+    if broker is None:
+        from sameframe.api.library import AsyncLibrary
 
-    return AsyncLibrary(data, create=False)
+        return AsyncLibrary(data, create=False)
+    from sameframe.api.kafka_desk import KafkaDesk
+    from sameframe.cli.kafka import connection
+
+    return KafkaDesk(connection(broker, prefix, settings), data)
 
 
 def _many(name: str, metavar: str, text: str) -> object:
@@ -48,6 +63,9 @@ def replay(
     until: Annotated[str | None, Option(metavar="TIME", help="And before then.")] = None,
     apply: Annotated[bool, Option("--apply", help="Put the policy in force.")] = False,
     data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """Show what another policy would change, and switch to it.
@@ -61,18 +79,28 @@ def replay(
     proposal = Proposal(
         tolerance or [], number, overrides or [], edits or [], never_hide or [], may_hide or []
     )
-    run(run_replay(_library(data), proposal, (since, until), apply, json))
+    run(
+        run_replay(
+            _desk(data, broker, prefix, kafka_settings), proposal, (since, until), apply, json
+        )
+    )
 
 
 @commands.command()
-def policies(data: Data = DEFAULT_DATA, json: Json = False) -> None:
+def policies(
+    data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
+    json: Json = False,
+) -> None:
     """List the policies that have been in force.
 
     Example: sameframe policies
     """
     from sameframe.cli.replay import show_policies
 
-    run(show_policies(_library(data), json))
+    run(show_policies(_desk(data, broker, prefix, kafka_settings), json))
 
 
 @commands.command()
@@ -90,6 +118,9 @@ def correct(
     original: Annotated[bool, Option("--original", help="Make it its cluster's original.")] = False,
     forget: Annotated[bool, Option("--forget", help="Drop its corrections.")] = False,
     data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """Overrule a verdict, for good.
@@ -98,7 +129,7 @@ def correct(
     """
     from sameframe.cli.replay import show_revisions
 
-    library = _library(data)
+    library = _desk(data, broker, prefix, kafka_settings)
     choices = [
         (
             not_duplicate or not_duplicate_of,
@@ -124,6 +155,9 @@ def remove(
     ] = False,
     lift: Annotated[bool, Option("--lift", help="End such a takedown.")] = False,
     data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """Erase videos, or take their clusters down.
@@ -135,7 +169,7 @@ def remove(
 
     if bool(video_ids) == bool(unseen_for) or block + lift + bool(unseen_for) > 1:
         raise BadParameter("give ids, with --block, --lift or neither; or --unseen-for alone")
-    library = _library(data)
+    library = _desk(data, broker, prefix, kafka_settings)
     change = library.block if block else library.lift if lift else library.remove
     if unseen_for:
         unseen = period(unseen_for)
@@ -153,15 +187,27 @@ def rebuild(
         Path | None, Option(metavar="FILE", help="Renew the copy's fingerprints with this model.")
     ] = None,
     data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
 ) -> None:
-    """Make the store and the indexes again from the ledger.
+    """Make the store and the indexes again from the ledger; with --broker, on Kafka.
 
     Example: sameframe rebuild --model own.onnx --into renewed
     """
 
+    from sameframe.api.library import AsyncLibrary
+
+    if broker is not None:
+        from sameframe.cli import kafka
+
+        if into or model:
+            raise BadParameter("--broker moves the library as it is; --into makes a folder")
+        return run(kafka.move(data, kafka.connection(broker, prefix, kafka_settings)))
+
     async def work() -> None:
-        async with _library(data) as library:
+        async with AsyncLibrary(data, create=False) as library:
             await library.rebuild(into=into, model=model)
             print(f"Rebuilt {(await library.status()).videos:,} videos in {into or data}.")
 
-    run(work())
+    return run(work())

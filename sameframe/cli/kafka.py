@@ -17,9 +17,12 @@ from typer import echo
 from sameframe.cli.output import complain, print_json, print_verdict
 from sameframe.schemas.errors import SameframeError
 from sameframe.schemas.policy import policy_for
+from sameframe.store.database import Database
+from sameframe.store.folder import Folder
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import Publisher, read_verdicts, reshard
 from sameframe.streams.kafka.lag import cluster_status
+from sameframe.streams.kafka.moving import move_to_kafka
 from sameframe.streams.kafka.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -123,3 +126,14 @@ async def change_shards(settings: Settings, shards: int) -> None:
     async with Broker.connect(settings, sends=False) as broker:
         await reshard(broker, shards)
     echo(f"Shards: {shards}. Start the workers; each shard rebuilds itself from the ledger.")
+
+
+async def move(data: Path, settings: Settings) -> None:
+    folder = await Folder.open(data, create=False)
+    async with (
+        aclosing(folder.database),
+        Database.frozen(folder.database.file) as frozen,
+        Broker.connect(settings) as broker,
+    ):
+        await move_to_kafka(Folder(folder.path, frozen), broker)
+        echo(f"Copied {await broker.resolved():,} ledger entries. Now start the workers.")

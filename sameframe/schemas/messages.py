@@ -47,6 +47,7 @@ class Outcomes(Struct, frozen=True):
     """Consecutive, and never empty."""
 
     outcomes: list[Outcome]
+    policy: Policy  # in force after them
 
 
 class Receipts(Struct, frozen=True):

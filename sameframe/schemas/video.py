@@ -56,3 +56,6 @@ class Outcome(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()  # only new revisions
     sighting: Sighting | None = None
     policy: PolicyRecord | None = None
+    # A replay can revise more videos than one Kafka message holds, and then travels in parts.
+    part: int = 0
+    parts: int = 1

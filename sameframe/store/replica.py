@@ -34,7 +34,8 @@ _event = msgspec.msgpack.Decoder[Event](Event)
 class Replica:
     def __init__(self, database: Database, keep: Callable[[Event], bool]) -> None:
         self._database, self._keep = database, keep
-        self.ledger, self.videos = Ledger(database), Videos(database)
+        self.ledger, self.videos = Ledger(database), Videos(database, keeps_keys=True)
+        self._parts: list[Outcome] = []  # of an outcome that is not yet whole
         self.seq = self.offset = 0  # the last entry added, and the ledger topic's next offset
         self.resolved = 0  # the last outcome recorded
         self.outcomes_offset = 0  # the outcomes topic's next
@@ -87,19 +88,25 @@ class Replica:
         rows = await self._database.read(query, seq, self.seq, count)
         return [Entry(n, datetime.fromisoformat(at), _event.decode(event)) for n, at, event in rows]
 
-    async def record(self, outcomes: Sequence[Outcome], offset: int) -> None:
-        """The first outcome of each entry stands. `offset` is the one after them."""
+    async def record(self, outcomes: Sequence[Outcome], offset: int) -> list[Outcome]:
+        """The first outcome of each entry stands, and is returned. `offset` is after them all."""
         fresh: list[Outcome] = []
         for outcome in outcomes:
-            if outcome.seq > (wanted := self.resolved + len(fresh) + 1):
-                raise LibraryError(f"the outcomes topic has lost ledger entry {wanted}")
-            if outcome.seq == wanted:
-                fresh.append(outcome)
+            wanted = self.resolved + len(fresh) + 1, len(self._parts)
+            if (outcome.seq, outcome.part) > wanted:
+                raise LibraryError(f"the outcomes topic has lost ledger entry {wanted[0]}")
+            if (outcome.seq, outcome.part) == wanted:
+                self._parts.append(outcome)
+                if len(self._parts) == outcome.parts:
+                    fresh.append(_joined(self._parts))
+                    self._parts = []
         if fresh:
             await self.videos.record(fresh)
-        async with self._database.transaction() as transaction:
-            await transaction.set(outcomes_offset=offset)
+        if not self._parts:  # else a restart must read those parts again
+            async with self._database.transaction() as transaction:
+                await transaction.set(outcomes_offset=offset)
         self.resolved, self.outcomes_offset = self.resolved + len(fresh), offset
+        return fresh
 
     async def verdicts_between(self, after: int, last: int) -> list[tuple[str, str, str]]:
         """The video id, status and JSON of each verdict that those entries led to."""
@@ -108,6 +115,14 @@ class Replica:
                 (SELECT position FROM verdicts WHERE seq <= ? ORDER BY position DESC LIMIT 1), 0
             ) ORDER BY position"""
         return await self._database.read(query, last, after)
+
+
+def _joined(parts: list[Outcome]) -> Outcome:
+    if len(parts) == 1:
+        return parts[0]
+    videos = tuple(video for part in parts for video in part.videos)
+    verdicts = tuple(verdict for part in parts for verdict in part.verdicts)
+    return msgspec.structs.replace(parts[0], videos=videos, verdicts=verdicts, parts=1)
 
 
 def _keys(event: Event) -> list[bytes]:

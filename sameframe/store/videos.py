@@ -26,8 +26,8 @@ _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 
 class Videos:
-    def __init__(self, database: Database) -> None:
-        self._database, self.cases = database, Cases(database)
+    def __init__(self, database: Database, keeps_keys: bool = False) -> None:
+        self._database, self.cases, self._keeps_keys = database, Cases(database), keeps_keys
 
     async def resolved(self) -> int:
         """The last ledger entry whose outcome is recorded."""
@@ -55,7 +55,7 @@ class Videos:
             for start, end in pairwise([0, *removals, len(outcomes)]):
                 await record_within(transaction, outcomes[start:end])
                 if end in removals:
-                    await erase(transaction, outcomes[end].seq, removals[end])
+                    await erase(transaction, outcomes[end].seq, removals[end], self._keeps_keys)
         if removals:
             await self._database.scrub()
 

@@ -14,7 +14,7 @@ from sameframe.schemas.ledger import Entry, Fingerprinted
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
 from sameframe.store.ledger import repeat_key
-from sameframe.streams.rebuild import BATCH, redecide
+from sameframe.streams.rebuild import BATCH, redecided
 
 
 async def copy_library(source: Folder, into: Path, model_file: Path | None) -> None:
@@ -58,4 +58,5 @@ async def _copy(source: Folder, target: Folder, runner: Runner) -> None:
     async with target.database.transaction() as transaction:
         await transaction.run("DELETE FROM policies")
         await transaction.set(resolved=0)
-    await redecide(source, target.videos, last)
+    async for _ in redecided(source, target.videos):
+        pass

@@ -16,10 +16,10 @@ from sameframe.agents.media_root import REFUSED, MediaRoot
 from sameframe.cli.app import app
 from sameframe.schemas.documents import documents
 from sameframe.schemas.errors import InputError, LibraryError
-from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.ledger import Failed, Fingerprinted, PolicySet
 from sameframe.schemas.messages import Appended
 from sameframe.schemas.policy import Policy
+from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
 from sameframe.store.database import Database
@@ -27,6 +27,7 @@ from sameframe.store.replica import Replica
 from sameframe.streams.kafka.claim import Claim
 from sameframe.streams.kafka.settings import load_settings
 from sameframe.streams.kafka.wire import Message, Partition, packs
+from tests.histories import NOW
 
 
 def test_the_documents_are_those_of_the_code():
@@ -130,7 +131,7 @@ def test_numbers_depend_on_neither_batches_nor_restarts(tmp_path, batch):
 
 def test_the_first_outcome_stands_and_a_gap_is_fatal(tmp_path):
     def outcome(seq, tolerance):
-        return Outcome(seq, Evidence(), policy=Policy(tolerance))
+        return Outcome(seq, policy=PolicyRecord(0, NOW, Policy(tolerance)))
 
     async def record(replica):
         await replica.record([outcome(1, 1), outcome(2, 2), outcome(1, 3), outcome(2, 4)], 2)

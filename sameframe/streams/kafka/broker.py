@@ -133,7 +133,15 @@ class Broker:
     async def resolved(self) -> int:
         """A ledger entry up to which every outcome is on its topic."""
         last = await self.last(wire.OUTCOMES, self.partition("outcomes"))
-        return last.outcomes[-1].seq if last else 0
+        if not last:
+            return 0
+        outcome = last.outcomes[-1]
+        return outcome.seq - (outcome.part + 1 < outcome.parts)
+
+    async def policy(self) -> Policy:
+        """The one in force."""
+        last = await self.last(wire.OUTCOMES, self.partition("outcomes"))
+        return (last or await self.opening()).policy
 
     async def opening(self) -> Opening:
         """Of a library that must exist."""
@@ -154,9 +162,11 @@ class Broker:
             proposed = Opening(datetime.now(UTC), uuid.uuid4().hex, model, policy or DEFAULT_POLICY)
             await self.send([self.internal("ledger", proposed)])
         opening = await self.opening()
-        if policy and policy != opening.policy:
+        # A worker's command line outlives a replay, so the first tolerance stays good too.
+        dials = opening.policy.tolerance, (await self.policy()).tolerance
+        if policy and policy.tolerance not in dials:
             raise BrokerError(
-                f"the library {self.topics.prefix} has tolerance {opening.policy.tolerance:g}; "
-                "a tolerance is set only when a library is made"
+                f"the library {self.topics.prefix} has tolerance {dials[1]:g}; "
+                "change it with `sameframe replay --tolerance N --apply`"
             )
         return opening

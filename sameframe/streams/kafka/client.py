@@ -80,7 +80,7 @@ class Publisher:
         ):
             async for [ticket] in window:
                 while not (verdict := received[ticket]):
-                    for pack in wire.RECEIPTS.decode_all(await self._patiently(receipts)):
+                    for pack in wire.RECEIPTS.decode_all(await patiently(receipts, broker)):
                         received.update(each for each in pack.verdicts if each[0] in received)
                 del received[ticket]
                 yield verdict
@@ -91,23 +91,26 @@ class Publisher:
         topic, headers = self._broker.topics["uploads"], [(wire.TICKET_HEADER, ticket)]
         return Outgoing(topic, value, upload.video_id.encode(), headers=headers)
 
-    async def _patiently(self, receipts: Reader) -> list[Message]:
-        taking = asyncio.create_task(receipts.take())
-        try:
-            if not (await asyncio.wait([taking], timeout=PATIENCE_S))[0]:
-                await self._say_who_is_missing()
-            return await taking
-        finally:
-            taking.cancel()
 
-    async def _say_who_is_missing(self) -> None:
-        try:
-            running = await members(self._broker)
-        except KafkaError:
-            return log.warning("waiting for the broker")
-        if idle := [r for r in ("fingerprinter", "matcher", "resolver") if not running.get(r)]:
-            log.warning("waiting for `sameframe worker %s`", " ".join(idle))
-        return None
+async def patiently(reader: Reader, broker: Broker) -> list[Message]:
+    """Waits for messages. If they are long in coming, says which roles nobody runs."""
+    taking = asyncio.create_task(reader.take())
+    try:
+        if not (await asyncio.wait([taking], timeout=PATIENCE_S))[0]:
+            await _say_who_is_missing(broker)
+        return await taking
+    finally:
+        taking.cancel()
+
+
+async def _say_who_is_missing(broker: Broker) -> None:
+    try:
+        running = await members(broker)
+    except KafkaError:
+        return log.warning("waiting for the broker")
+    if idle := [r for r in ("fingerprinter", "matcher", "resolver") if not running.get(r)]:
+        log.warning("waiting for `sameframe worker %s`", " ".join(idle))
+    return None
 
 
 async def read_verdicts(broker: Broker, follow: bool) -> AsyncGenerator[Verdict, None]:

@@ -45,7 +45,7 @@ async def cluster_status(broker: Broker) -> ClusterStatus:
         ledger=resolved,
         dead_letters=len(spans[broker.partition("dead-letters")]),
         shards=topics.counts.get("shards", 0),
-        tolerance=opening.policy.tolerance,
+        tolerance=(await broker.policy()).tolerance,
         model=opening.model,
     )
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.replica import Replica
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,15 @@ class LocalState:
                 lock.acquire()
                 break
         return folder, lock
+
+
+async def catch_up(replica: Replica, broker: Broker) -> None:
+    """Records every outcome that is on the topic now."""
+    place = broker.partition("outcomes")
+    end = (await broker.span(place)).stop
+    async with aclosing(broker.read(place, replica.outcomes_offset, end)) as batches:
+        async for messages in batches:
+            await replica.record(wire.outcomes(messages), messages[-1].offset + 1)
 
 
 async def _open_or_renew(file: Path) -> Database:

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 
 from sameframe.agents.resolver import Resolver
 from sameframe.schemas.ledger import Entry, Failed, Fingerprinted
-from sameframe.schemas.messages import Appended, Outcomes, Receipts
+from sameframe.schemas.messages import Appended, Receipts
 from sameframe.schemas.video import Outcome
 from sameframe.store.replica import Replica
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.answers import AnswerQueue
 from sameframe.streams.kafka.broker import Broker, Outgoing
 from sameframe.streams.kafka.claim import Claim
-from sameframe.streams.kafka.local import LocalState
+from sameframe.streams.kafka.local import LocalState, catch_up
 from sameframe.streams.kafka.metrics import Metrics
 
 COMMIT_ANSWERS_S = 5  # a new resolver skips over about this much of each shard's answers
@@ -45,7 +45,7 @@ class Resolving:
                 await stack.enter_async_context(shard.reader)
             local = self._local.replica("resolver", keep=lambda _: False)
             replica, _ = await stack.enter_async_context(local)
-            await self._catch_up(replica)
+            await catch_up(replica, broker)
             await replica.rewind(replica.resolved, claim.start)
             batches = aclosing(claim.follow(broker, replica.offset))
             committed_at = time.monotonic()
@@ -65,21 +65,16 @@ class Resolving:
 
     async def _settle(self, replica: Replica, outcomes: Sequence[Outcome]) -> None:
         broker, expected = self._broker, replica.outcomes_offset
-        packs = [broker.internal("outcomes", Outcomes(pack)) for pack in wire.packs(outcomes)]
+        changes = [outcome.policy.policy for outcome in outcomes if outcome.policy]
+        policy = changes[-1] if changes else await replica.videos.policy()
+        packs = [broker.internal("outcomes", pack) for pack in wire.outcome_packs(outcomes, policy)]
         if await broker.send(packs) == [*range(expected, expected + len(packs))]:
             # As any other reader will have them, so that a verdict is always the same bytes.
             sent = [o for pack in packs for o in wire.OUTCOMES.read(pack.value).outcomes]
             await replica.record(sent, expected + len(packs))
         else:  # a resolver that does not yet know that it was replaced wrote too
-            await self._catch_up(replica)
+            await catch_up(replica, broker)
         self._metrics.events.labels("resolver").inc(len(outcomes))
-
-    async def _catch_up(self, replica: Replica) -> None:
-        place = self._broker.partition("outcomes")
-        end = (await self._broker.span(place)).stop
-        async with aclosing(self._broker.read(place, replica.outcomes_offset, end)) as batches:
-            async for messages in batches:
-                await replica.record(wire.outcomes(messages), messages[-1].offset + 1)
 
     async def _announce(
         self,

@@ -109,8 +109,10 @@ class Topics:
 
 def _configs(kind: str) -> dict[str, Any]:
     shape = SHAPES[kind]
+    # A video's last verdict outlives the earlier ones, so a removal erases their metadata.
+    compacted = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(DAY_MS)}
     return {
-        "cleanup.policy": "delete",
+        **(compacted if kind == "verdicts" else {"cleanup.policy": "delete"}),
         "retention.ms": str(shape.retention_ms),
         "retention.bytes": str(FOR_EVER),
         "max.message.bytes": str(shape.message_bytes),

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from sameframe.schemas.cluster import BrokerError
 from sameframe.schemas.ledger import PolicySet
 from sameframe.schemas.messages import Answers, Appended, Opening, Outcomes, Receipts, Retry
+from sameframe.schemas.policy import Policy
 from sameframe.schemas.video import Outcome
 
 Record = TypeVar("Record")
@@ -16,6 +18,7 @@ FORMAT_HEADER, FORMAT = "sameframe-format", b"1"
 TICKET_HEADER = "sameframe-ticket"
 PACK_BYTES = 512 * 1024
 # One outcome can hold three videos' records, each with a few fields as long as a whole upload.
+UPLOAD_VIDEOS = 3
 MAX_MESSAGE_BYTES = 8_000_000
 
 
@@ -85,6 +88,28 @@ def appended(messages: Iterable[Message]) -> list[Appended]:
 
 def outcomes(messages: Iterable[Message]) -> list[Outcome]:
     return [outcome for pack in OUTCOMES.decode_all(messages) for outcome in pack.outcomes]
+
+
+def outcome_packs(whole: Iterable[Outcome], policy: Policy) -> list[Outcomes]:
+    return [Outcomes(pack, policy) for pack in packs(p for each in whole for p in _parts(each))]
+
+
+def _parts(outcome: Outcome) -> list[Outcome]:
+    if len(outcome.videos) <= UPLOAD_VIDEOS:
+        return [outcome]
+    revised = {verdict.video_id for verdict in outcome.verdicts}
+    groups = list(packs(outcome.videos))
+    return [
+        replace(
+            outcome,
+            videos=tuple(group),
+            verdicts=tuple(video.verdict for video in group if video.verdict.video_id in revised),
+            cases=outcome.cases if part == 0 else (),
+            part=part,
+            parts=len(groups),
+        )
+        for part, group in enumerate(groups)
+    ]
 
 
 def packs(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
-import msgspec
 from filelock import Timeout
 
 from sameframe.schemas.errors import LibraryError
@@ -45,7 +44,6 @@ class Writing:
                     await transaction.set(
                         id=opening.library,
                         model=opening.model,
-                        policy=msgspec.json.encode(opening.policy).decode(),
                         writer=uuid.uuid4().hex[:8],
                     )
             name = await database.setting("writer")

@@ -1,0 +1,69 @@
+"""Replay, corrections and removal for a library on Kafka."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from sameframe.api.desk import Desk
+from sameframe.schemas.ledger import Event
+from sameframe.schemas.messages import Appended
+from sameframe.schemas.verdict import Verdict
+from sameframe.store.videos import Videos
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.client import patiently
+from sameframe.streams.kafka.local import LocalState, catch_up
+from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.settings import Settings
+
+
+class KafkaDesk(Desk):
+    """Reads the outcomes topic into a copy under `data`. It moves no offset."""
+
+    def __init__(self, settings: Settings, data: Path) -> None:
+        self._settings, self._data = settings, data
+        self._closers = AsyncExitStack()
+        self._turn = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            self._broker = await stack.enter_async_context(Broker.connect(self._settings))
+            local = LocalState(self._data, await self._broker.opening())
+            self._replica, _ = await stack.enter_async_context(
+                local.replica("desk", lambda _: False)
+            )
+            self._closers = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *failure: Any) -> None:
+        await self._closers.__aexit__(*failure)
+
+    @asynccontextmanager
+    async def _history(self) -> AsyncIterator[Videos]:
+        async with self._turn:
+            await catch_up(self._replica, self._broker)
+            yield self._replica.videos
+
+    async def _submit(self, events: Sequence[Event]) -> list[Verdict]:
+        """An entry's number is not known until it is resolved, so each is known by its time."""
+        broker, replica, now = self._broker, self._replica, datetime.now(UTC)
+        records = [Appended(now + timedelta(microseconds=n), e) for n, e in enumerate(events)]
+        waiting, verdicts = {record.at for record in records}, list[Verdict]()
+        async with self._history():
+            await broker.send(broker.internal("ledger", record) for record in records)
+            async with Reader(
+                self._settings, {broker.partition("outcomes"): replica.outcomes_offset}
+            ) as topic:
+                while waiting:
+                    messages = await patiently(topic, broker)
+                    for outcome in await replica.record(
+                        wire.outcomes(messages), messages[-1].offset + 1
+                    ):
+                        made = outcome.policy or next(iter(outcome.cases), None)
+                        if made and made.at in waiting:
+                            waiting.remove(made.at)
+                            verdicts += outcome.verdicts
+        return verdicts
