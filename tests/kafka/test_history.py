@@ -57,7 +57,7 @@ def test_a_library_moves_to_kafka_is_worked_on_there_and_moves_back(
     worker.stop(signal.SIGKILL)
     worker.start()
     assert run("correct", "w", "--not-duplicate") == {"w": "related"}
-    assert run("remove", "a")["small"] == "unique"
+    assert run("remove", "a")["b"] == "small"
     assert rig.settle().tolerance == 0
 
     final = {name: (v["status"], v["duplicate_of"]) for name, v in verdicts(rig).items()}

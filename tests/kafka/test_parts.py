@@ -112,8 +112,8 @@ def with_replica(file, use):
 def test_numbers_depend_on_neither_batches_nor_restarts(tmp_path, batch):
     upload = Upload(video_id="v", thumbnail_url="x")
     failed, found = Failed(b"a", upload, "busy"), Fingerprinted(b"a", upload, None)
-    events = [PolicySet(Policy()), failed, failed, found, found, Failed(b"a", upload, "gone")]
-    events += [PolicySet(Policy()), Fingerprinted(b"b", upload, None)]
+    events = [PolicySet(Policy(10)), failed, failed, found, found, Failed(b"a", upload, "gone")]
+    events += [PolicySet(Policy(10)), Fingerprinted(b"b", upload, None)]
     records = [Appended(datetime.now(UTC), event) for event in events]
 
     async def number(replica, after):
