@@ -1,7 +1,10 @@
 import json
+import os
+import pty
 import re
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -79,6 +82,21 @@ def test_compare_explains_a_pair(cli, tmp_path):
 def test_ids_cannot_drive_the_terminal(cli):
     line = json.dumps({"video_id": "[red]\x1b[2J\nx", "thumbnail_url": "absent.jpg"})
     assert cli("ingest", "-", stdin=line).stdout.startswith(r"failed     [red]\x1b[2J\x0ax  Not")
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path, upload):
+    file = write_lines(tmp_path / "u.jsonl", [upload("[b]a", scene(1)), upload("b", scene(1))])
+    ours, theirs = pty.openpty()
+    pipes = {"stdout": theirs, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
+    with subprocess.Popen([*COMMAND, "ingest", file], cwd=tmp_path, **pipes) as process:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # raised when it closes
+            while chunk := screen.read(4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert b"2/2" in shown
+    assert b"A copy of [b]a" in shown
 
 
 def test_follow_prints_new_verdicts_until_ctrl_c(cli, tmp_path, upload):

@@ -19,7 +19,7 @@ ESCAPED = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
 def plain(text: object) -> str:
-    encoding = sys.stdout.encoding
+    encoding = sys.stdout.encoding or "utf-8"  # a progress bar's stand-in has none
     return str(text).translate(ESCAPED).encode(encoding, "backslashreplace").decode(encoding)
 
 
