@@ -16,6 +16,7 @@ from random import Random
 from urllib.parse import quote
 
 from benchmarks.web_library import REGIONS, words
+from sameframe import Library
 
 REQUESTS, WARM_UP = 300, 5
 DEEPEST_PAGE = 30
@@ -78,24 +79,29 @@ def searches(client: Client) -> None:
 
 
 def lookups(client: Client, files: list[Path], query: str) -> None:
-    found = [
-        json.loads(client.ask(f"/api/lookup{query}", f.read_bytes()))["matches"] for f in files
-    ]
-    client.report(f"lookup{query}", f"{sum(map(bool, found))} of {len(found)} found something")
+    answers = [json.loads(client.ask(f"/api/lookup{query}", file.read_bytes())) for file in files]
+    copies = [sum(m["relation"] == "duplicate" for m in each["matches"]) for each in answers]
+    about = f"{sum(map(bool, copies))} of {len(files)} found {sum(copies)} duplicates"
+    client.report(f"lookup{query}", about)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.web", description=__doc__)
     parser.add_argument("data", type=Path, help="a library made by benchmarks.web_library")
-    parser.add_argument("pictures", type=Path, help="a folder of pictures to look up")
+    parser.add_argument("uploads", type=Path, help="pictures: 300 to look up, and the rest to add")
     args = parser.parse_args()
-    files = Random(2).sample(sorted(args.pictures.iterdir()), REQUESTS)
+    uploads = [json.loads(line) for line in args.uploads.read_text().splitlines()]
+    for upload in uploads:
+        upload["thumbnail_url"] = str(args.uploads.parent.absolute() / upload["thumbnail_url"])
+    Random(2).shuffle(uploads)
+    with Library(args.data, create=False) as library:  # so that there is something to find
+        library.ingest(uploads[REQUESTS:])
+    files = [Path(upload["thumbnail_url"]) for upload in uploads[:REQUESTS]]
     with served(args.data) as client:
         print(f"{json.loads(client.ask('/api/status'))['library']['videos']:,} videos")
         feeds(client)
         searches(client)
         lookups(client, files, "")
-        lookups(client, files, "?tolerance=25")
         lookups(client, files, "?thorough=true")
 
 

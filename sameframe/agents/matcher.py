@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sameframe.agents import jobs
+from sameframe.agents.glance import glance
 from sameframe.agents.workers import Runner
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.shard import Shard
@@ -26,7 +27,6 @@ class _Query(NamedTuple):
     media: Media
     shortlists: tuple[list[Hit], ...]
     chosen: list[int]
-    passed_over: Collection[int] = ()  # chosen for their distances alone
 
 
 class Matcher:
@@ -48,27 +48,32 @@ class Matcher:
             *(self._answer(entry.seq, queries.get(entry.seq), pictures) for entry in entries)
         )
 
-    async def look_up(self, media: Media, thorough: bool = True) -> ShardAnswer:
-        """Verifies everything shortlisted, or else only what is promising. Adds nothing."""
+    async def look_up(self, media: Media, quickly: Runner | None = None) -> ShardAnswer:
+        """Verifies everything shortlisted, or `quickly` the likeliest. Adds nothing."""
         shortlists = self.shard.search(media)
-        chosen = choose(shortlists, None, every=True)
-        wanted = {hit.seq for hits in shortlists for hit in hits if thorough or hit.promising}
-        query = _Query(media, shortlists, [*chosen], chosen.keys() - wanted)
-        return await self._answer(0, query, await self._pictures(query.chosen))
+        query = _Query(media, shortlists, [*choose(shortlists, None, every=True)])
+        pictures = await self._pictures(query.chosen)
+        if not quickly:
+            return await self._answer(0, query, pictures)
+        others = {seq: event.media for seq, event in pictures.items()}
+        found = await glance(media, shortlists, others, quickly)
+        candidates = tuple(
+            candidate(media, seq, event.upload.video_id, event.media, found.get(seq, (None, None)))
+            for seq, event in pictures.items()
+        )
+        return ShardAnswer(0, self.shard.number, shortlists, candidates)
 
     async def _answer(
         self, seq: int, query: _Query | None, pictures: Mapping[int, Fingerprinted]
     ) -> ShardAnswer:
         if query is None:
             return ShardAnswer(seq, self.shard.number)
-        own, shortlists, chosen, passed_over = query
-        chosen = sorted(chosen, key=lambda other: other in passed_over)
+        own, shortlists, chosen = query
         others = [pictures[other].media for other in chosen]
         measured: list[Measured] = [(None, None)] * len(others)
         try:
-            if wanted := others[: len(others) - len(passed_over)]:
-                done = await self._runner.run(jobs.verify, own, wanted, pace="urgent")
-                measured[: len(done)] = done
+            if others:
+                measured = await self._runner.run(jobs.verify, own, others, pace="urgent")
         except (ImportError, MemoryError, SameframeError):  # the installation is at fault
             raise
         except Exception:  # one bad pair must not stop the ledger for good; unverified is visible

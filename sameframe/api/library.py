@@ -24,8 +24,10 @@ from sameframe.api.desk import Desk
 from sameframe.api.pairs import File, media_of, stand_in
 from sameframe.matching.links import links
 from sameframe.schemas.errors import InputError, LibraryError
+from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Event
-from sameframe.schemas.policy import policy_for, rules
+from sameframe.schemas.policy import Policy, policy_for, rules
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.upload import Upload, upload_from
 from sameframe.schemas.verdict import Match, Verdict
@@ -98,16 +100,14 @@ class AsyncLibrary(Desk):
             async for verdict in verdicts:
                 yield verdict
 
-    async def find(
-        self, file: File, *, tolerance: float | str | None = None, thorough: bool = True
-    ) -> list[Match]:
-        """The stored videos that a file matches, best first. Nothing is added.
-
-        Unless `thorough`, only the candidates that `ingest` would find promising are verified.
-        """
+    async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
+        """The stored videos that a file matches, best first. Nothing is added."""
         policy = await self.policy(tolerance)
         runtime, fingerprinter = await self._start()
-        evidence = await runtime.look_up(media := await media_of(file, fingerprinter), thorough)
+        evidence = await runtime.look_up(media := await media_of(file, fingerprinter))
+        return await self._matches(media, evidence, policy)
+
+    async def _matches(self, media: Media, evidence: Evidence, policy: Policy) -> list[Match]:
         others = await self._folder.videos.get(
             {candidate.video_id for candidate in evidence.candidates}
         )

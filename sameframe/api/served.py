@@ -9,14 +9,15 @@ from typing import Self
 from filelock import FileLock, Timeout
 from msgspec.structs import astuple
 
-from sameframe.agents.fingerprinter import upload_key
+from sameframe.agents.fingerprinter import Fingerprinter, upload_key
+from sameframe.agents.workers import Workers
 from sameframe.api.library import AsyncLibrary
 from sameframe.schemas.cluster import StageStatus
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.upload import Upload, upload_from
-from sameframe.schemas.verdict import Verdict
+from sameframe.schemas.verdict import Match, Verdict
 from sameframe.store.activity import Activity
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
@@ -41,6 +42,11 @@ class Served(AsyncLibrary):
             self.doubts, self.activity = Doubts(reader), Activity(reader)
             runtime, _ = await self._start()
             await runtime.look_up(Media())  # loads the indexes before anyone waits for them
+            # Lookups have workers of their own, so that they wait behind no upload's video.
+            self._workers, model = Workers(depth=1), await self._folder.checked_model()
+            self._reader = Fingerprinter(self._workers, model, allow_hosts=self._allow_hosts)
+            for part in (self._workers, self._reader):
+                self._closers.push_async_callback(part.aclose)
             self.inbox = Inbox(InboxTable(self._folder.database), self._judge)
             await self.inbox.load()
             self._keep(self.inbox.run())
@@ -70,6 +76,15 @@ class Served(AsyncLibrary):
         upload = upload_from({**fields, **named})
         await self._submit([Fingerprinted(upload_key(upload), upload, *astuple(media))])
         return (await self.videos.get([upload.video_id]))[upload.video_id].verdict
+
+    async def look_up(
+        self, file: Path | str, tolerance: float | None, *, thorough: bool = False
+    ) -> list[Match]:
+        """As `find`; but unless `thorough`, it gives up on a list of candidates that fails."""
+        runtime, _ = await self._start()
+        media, policy = await asyncio.gather(self._reader.read(str(file)), self.policy(tolerance))
+        evidence = await runtime.look_up(media, None if thorough else self._workers)
+        return await self._matches(media, evidence, policy)
 
     async def stages(self) -> list[StageStatus]:
         """The stages that run elsewhere."""

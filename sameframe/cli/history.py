@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 commands = Typer()
 
 
-def _desk(data: Path, broker: str | None, prefix: str, settings: Path | None) -> "Desk":
+def desk_for(data: Path, broker: str | None, prefix: str, settings: Path | None) -> "Desk":
     if broker is None:
         from sameframe.api.library import AsyncLibrary
 
@@ -81,7 +81,7 @@ def replay(
     )
     run(
         run_replay(
-            _desk(data, broker, prefix, kafka_settings), proposal, (since, until), apply, json
+            desk_for(data, broker, prefix, kafka_settings), proposal, (since, until), apply, json
         )
     )
 
@@ -100,7 +100,7 @@ def policies(
     """
     from sameframe.cli.replay import show_policies
 
-    run(show_policies(_desk(data, broker, prefix, kafka_settings), json))
+    run(show_policies(desk_for(data, broker, prefix, kafka_settings), json))
 
 
 @commands.command()
@@ -129,7 +129,7 @@ def correct(
     """
     from sameframe.cli.replay import show_revisions
 
-    library = _desk(data, broker, prefix, kafka_settings)
+    library = desk_for(data, broker, prefix, kafka_settings)
     choices = [
         (
             not_duplicate or not_duplicate_of,
@@ -169,7 +169,7 @@ def remove(
 
     if bool(video_ids) == bool(unseen_for) or block + lift + bool(unseen_for) > 1:
         raise BadParameter("give ids, with --block, --lift or neither; or --unseen-for alone")
-    library = _desk(data, broker, prefix, kafka_settings)
+    library = desk_for(data, broker, prefix, kafka_settings)
     change = library.block if block else library.lift if lift else library.remove
     if unseen_for:
         unseen = period(unseen_for)

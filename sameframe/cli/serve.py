@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer, echo
 
+from sameframe.cli.history import desk_for
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -86,17 +87,19 @@ def channels(
         str | None, Option(metavar="CHANNEL", help="Forgive its copies so far.")
     ] = None,
     data: Data = DEFAULT_DATA,
+    broker: Broker = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    kafka_settings: KafkaSettings = None,
     json: Json = False,
 ) -> None:
     """List the channels that are flagged as spam, or clear a flag.
 
     Example: sameframe channels --clear UC123
     """
-    from sameframe.api.library import AsyncLibrary
     from sameframe.cli.output import plain, print_json
 
     async def work() -> None:
-        async with AsyncLibrary(data, create=False) as library:
+        async with desk_for(data, broker, prefix, kafka_settings) as library:
             if clear is not None:
                 await library.clear_flag(clear)
                 return echo(f"{plain(clear)} is no longer flagged.", err=True)

@@ -84,10 +84,10 @@ class Embedded:
                 judging.result()
             await self._progress.wait()
 
-    async def look_up(self, media: Media, thorough: bool = True) -> Evidence:
+    async def look_up(self, media: Media, quickly: Runner | None = None) -> Evidence:
         async with self._using_shards:
             await self._catch_up()
-            answers = [await matcher.look_up(media, thorough) for matcher in self._matchers]
+            answers = [await matcher.look_up(media, quickly) for matcher in self._matchers]
         return combine(answers, None, every=True)
 
     async def aclose(self) -> None:

@@ -13,7 +13,7 @@ from litestar import Response, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from sameframe.schemas.errors import InputError, MediaError
+from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import TOO_DEEP, Upload, upload_from
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.web.api.described import MOST_UPLOADS, Tolerance, VideoId
@@ -81,15 +81,15 @@ async def look_up(
     request: AnyRequest,
     url: Annotated[str | None, QueryParameter(description="In place of a body")] = None,
     tolerance: Tolerance = None,
-    thorough: Annotated[bool, QueryParameter(description="Verify unpromising ones too")] = False,
+    thorough: Annotated[bool, QueryParameter(description="Verify every candidate")] = False,
 ) -> Matches:
     """The stored videos that a picture or a video matches, best first. Nothing is added."""
     if url is None:
         async with received(site, request) as file:
-            return Matches(await site.library.find(file, tolerance=tolerance, thorough=thorough))
+            return Matches(await site.library.look_up(file, tolerance, thorough=thorough))
     _check_remote("url", url)
     with site.files.taken():
-        return Matches(await site.library.find(url, tolerance=tolerance, thorough=thorough))
+        return Matches(await site.library.look_up(url, tolerance, thorough=thorough))
 
 
 @asynccontextmanager
@@ -101,10 +101,7 @@ async def received(site: Site, request: AnyRequest) -> AsyncIterator[Path]:
                 out.write(chunk)
         if not file.stat().st_size:
             raise InputError("the body is empty; send the file's own bytes, not a form")
-        try:
-            yield file
-        except MediaError as error:
-            raise InputError(str(error).removeprefix(f"{file}: ")) from None
+        yield file
 
 
 async def _chunks(request: AnyRequest) -> AsyncIterator[bytes]:

@@ -68,7 +68,7 @@ async def find(site: TheSite) -> Page:
 @post("/find", request_max_body_size=MOST_FILE_BYTES)
 async def found(site: TheSite, request: AnyRequest, tolerance: Tolerance = None) -> Page:
     async with received(site, request) as file:
-        matches = await site.library.find(file, tolerance=tolerance, thorough=False)
+        matches = await site.library.look_up(file, tolerance)
     cards = await site.library.catalogue.cards([match.video_id for match in matches])
     return page(
         "found.html", found=[(cards[m.video_id], m) for m in matches if m.video_id in cards]
