@@ -14,6 +14,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as stock
 
+from sameframe.streams.kafka.connecting import stop_briefly
 from sameframe.streams.kafka.reader import FETCH_BYTES
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Partition
@@ -44,6 +45,9 @@ class _NoOffsets(dict[object, None]):
 
 class _Thread(stock.AIOKafkaConsumerThread):
     logger = FAUST_LOG
+
+    async def on_thread_stop(self) -> None:
+        await stop_briefly(super().on_thread_stop)
 
     def _create_worker_consumer(self, transport: object) -> AIOKafkaConsumer:
         settings: Settings = self.app.kafka_settings
@@ -157,6 +161,9 @@ class App(faust.App):
         )
         consumer._read_offset = _NoOffsets()
         return consumer
+
+    def _on_rebalance_when_stopped(self) -> None:
+        """Faust would close the consumer from the wrong thread, and never leave the group."""
 
     def _create_directories(self) -> None:
         """Only Faust's tables need them."""

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from aiokafka.errors import KafkaError
+
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.media_root import MediaRoot
 from sameframe.agents.workers import Workers
@@ -64,7 +66,7 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
         async def until_drained() -> None:
             await stop.wait()
             log.info("draining")
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, KafkaError):
                 async with asyncio.timeout(DRAIN_S):
                     await _drain(broker, members)
 
@@ -140,7 +142,9 @@ async def _drain(broker: Broker, members: dict[str, Member]) -> None:
         await uploads.finish()
     for kind, source in (("shards", "ledger"), ("ledger", "ledger"), ("outcomes", "outcomes")):
         if member := members.get(kind):
-            await _reach(member, (await broker.span(broker.partition(source))).stop)
+            async with asyncio.timeout(STALLED_S):
+                span = await broker.span(broker.partition(source))
+            await _reach(member, span.stop)
 
 
 async def _reach(member: Member, end: int) -> None:
