@@ -27,7 +27,7 @@ Fields = Mapping[str, Any]
 ROOT = Path(__file__).parents[1]
 SAMEFRAME = [sys.executable, "-m", "sameframe"]
 SESSION_MS = 3000  # so that a killed worker is soon replaced
-PATIENCE_S = 120
+PATIENCE_S = 300
 TABLES = ("ledger", "evidence", "verdicts", "videos", "sightings")
 
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # it logs every retry

@@ -22,7 +22,7 @@ IN_HAND = 1024  # uploads at once, and as many retries
 TICKET_BYTES = 64
 # Events that leave together are one batch in every later stage. Under a backlog that is worth a
 # wait, which nobody notices there.
-BUSY, BUSY_LINGER_S, LINGER_S = 128, 0.2, 0.005
+BUSY, BUSY_LINGER_S, LINGER_S = 128, 0.2, 0.01
 
 log = logging.getLogger(__name__)
 

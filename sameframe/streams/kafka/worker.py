@@ -30,6 +30,8 @@ RETRY_AFTER_S = (30, 300, 3600)
 DRAIN_S = 20  # with the time to leave, within the 30 s that supervisors commonly give
 STALLED_S = 3  # a stage that gets nowhere for this long is waiting for a worker that has gone
 DRAIN_POLL_S = 0.05
+# Jobs sent ahead to each process. Live batches are small, and a deep queue puts all on one core.
+DEPTH = 2
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +112,7 @@ async def _members(
 ) -> dict[str, Member]:
     """Each stage in its own consumer group, so that one's rebalance leaves the others alone."""
     settings, names, members = broker.settings, broker.topics, {}
-    workers = await stack.enter_async_context(aclosing(Workers()))
+    workers = await stack.enter_async_context(aclosing(Workers(depth=DEPTH)))
     if "fingerprinter" in options.roles:
         agent = Fingerprinter(workers, local.model(options.model), allow_hosts=options.allow_hosts)
         stack.push_async_callback(agent.aclose)
