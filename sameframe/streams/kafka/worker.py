@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from aiokafka.errors import KafkaError
+
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.media_root import MediaRoot
 from sameframe.agents.workers import Workers
@@ -29,6 +31,8 @@ RETRY_AFTER_S = (30, 300, 3600)
 DRAIN_S = 20  # with the time to leave, within the 30 s that supervisors commonly give
 STALLED_S = 3  # a stage that gets nowhere for this long is waiting for a worker that has gone
 DRAIN_POLL_S = 0.05
+# Jobs sent ahead to each process. Live batches are small, and a deep queue puts all on one core.
+DEPTH = 2
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +69,7 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
         async def until_drained() -> None:
             await stop.wait()
             log.info("draining")
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, KafkaError):
                 async with asyncio.timeout(DRAIN_S):
                     await _drain(broker, members)
 
@@ -112,7 +116,7 @@ async def _members(
 ) -> dict[str, Member]:
     """Each stage in its own consumer group, so that one's rebalance leaves the others alone."""
     settings, names, members = broker.settings, broker.topics, {}
-    workers = await stack.enter_async_context(aclosing(Workers()))
+    workers = await stack.enter_async_context(aclosing(Workers(depth=DEPTH)))
     if "fingerprinter" in options.roles:
         agent = Fingerprinter(workers, local.model(options.model), allow_hosts=options.allow_hosts)
         stack.push_async_callback(agent.aclose)
@@ -144,7 +148,9 @@ async def _drain(broker: Broker, members: dict[str, Member]) -> None:
         await uploads.finish()
     for kind, source in (("shards", "ledger"), ("ledger", "ledger"), ("outcomes", "outcomes")):
         if member := members.get(kind):
-            await _reach(member, (await broker.span(broker.partition(source))).stop)
+            async with asyncio.timeout(STALLED_S):
+                span = await broker.span(broker.partition(source))
+            await _reach(member, span.stop)
 
 
 async def _reach(member: Member, end: int) -> None:
