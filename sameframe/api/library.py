@@ -108,10 +108,11 @@ class AsyncLibrary(Desk):
         return await self._matches(media, evidence, policy)
 
     async def _matches(self, media: Media, evidence: Evidence, policy: Policy) -> list[Match]:
-        others = await self._folder.videos.get(
-            {candidate.video_id for candidate in evidence.candidates}
-        )
-        found = links(stand_in(media), evidence.candidates, others, rules(policy))
+        ruling = rules(policy)
+        lookalikes = ruling.limits.lookalike_bits >= 0  # else only what aligned can match
+        candidates = [c for c in evidence.candidates if c.comparison or c.timeline or lookalikes]
+        others = await self._folder.videos.get({candidate.video_id for candidate in candidates})
+        found = links(stand_in(media), candidates, others, ruling)
         return [link.match for link in found if link.match.relation != "different"]
 
     async def verdict(self, video_id: str) -> Verdict | None:

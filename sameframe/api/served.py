@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
 from sameframe.agents.workers import Workers
@@ -82,7 +82,8 @@ class Served(AsyncLibrary):
     ) -> list[Match]:
         """As `find`; but unless `thorough`, it gives up on a list of candidates that fails."""
         runtime, _ = await self._start()
-        media, policy = await asyncio.gather(self._reader.read(str(file)), self.policy(tolerance))
+        media, policy = await asyncio.gather(self._reader.read(str(file)), self.videos.policy())
+        policy = policy if tolerance is None else replace(policy, tolerance=tolerance)
         evidence = await runtime.look_up(media, None if thorough else self._workers)
         return await self._matches(media, evidence, policy)
 
