@@ -186,6 +186,15 @@ def test_search_finds_short_words_in_any_script(library, data):
     assert search(data, *wanted) == wanted
 
 
+def test_feeds_that_cannot_be_written_stop_nothing_and_catch_up(library, seen, feed, data, caplog):
+    (data / "feeds").write_text("in the way")
+    assert library.ingest([seen("a", 1)])[0].status == "unique"
+    assert "feeds is out of date" in caplog.text
+    (data / "feeds").unlink()
+    library.ingest([])
+    assert feed("JP") == ["a"]
+
+
 def test_a_rebuild_restores_them(tmp_path, seen, feed, data):
     with Library(data) as library:
         library.ingest([seen("a", 1, title="first"), seen("x", 2, "KR", title="gone")])

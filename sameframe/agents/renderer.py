@@ -4,13 +4,15 @@ import asyncio
 import logging
 import shutil
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from filelock import AsyncFileLock
 
+from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.feed import Card
+from sameframe.schemas.verdict import Verdict
 from sameframe.store.atomic import replace_file
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
@@ -32,12 +34,12 @@ class Renderer:
         self._rendered: int | None = None  # the last ledger entry that the files are known to show
 
     async def catch_up(self, *, afresh: bool = False) -> None:
-        """A folder that cannot be written is logged: feeds must not stop verdicts."""
+        """A failure is logged, and tried again next time: feeds must not stop verdicts."""
         async with self._turn:
-            resolved = await self._folder.videos.resolved()
-            if resolved == self._rendered and not afresh:
-                return
             try:
+                resolved = await self._folder.videos.resolved()
+                if resolved == self._rendered and not afresh:
+                    return
                 if self.path.exists() or await Catalogue(self._folder.database).regions():
                     async with (
                         AsyncFileLock(self._folder.path / "feeds.lock", run_in_executor=False),
@@ -45,8 +47,9 @@ class Renderer:
                     ):
                         await self._render(Catalogue(database))
                 self._rendered = resolved
-            except OSError as error:
-                log.warning("the feeds in %s are out of date: %s", self.path, error)
+            except Exception as error:
+                unforeseen = not isinstance(error, OSError | LibraryError)
+                log.warning("%s is out of date: %s", self.path, error, exc_info=unforeseen)
 
     async def follow(self) -> None:
         took_s = 0.0
@@ -56,16 +59,20 @@ class Renderer:
             await self.catch_up()
             took_s = time.monotonic() - started
 
-    @asynccontextmanager
-    async def following(self) -> AsyncIterator[None]:
-        """The feeds are kept current during the block, and are so when it ends well."""
-        task = asyncio.create_task(self.follow())
+    async def beside(
+        self, verdicts: AsyncGenerator[Verdict, None]
+    ) -> AsyncGenerator[Verdict, None]:
+        """Passes verdicts on. The feeds follow meanwhile, and are current when they end."""
+        following = asyncio.create_task(self.follow())
         try:
-            yield
+            async with aclosing(verdicts):
+                async for verdict in verdicts:
+                    yield verdict
         finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
-        await self.catch_up()
+            async with self._turn:  # so that it is not stopped with the library open
+                following.cancel()
+            await asyncio.wait([following])
+            await self.catch_up()
 
     async def _render(self, catalogue: Catalogue) -> None:
         from sameframe.feeds import formats  # Jinja is slow to import, and seldom needed

@@ -3,6 +3,7 @@
 from sameframe.api.library import AsyncLibrary
 from sameframe.api.pairs import compare_async
 from sameframe.api.sync import Library, compare
+from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import InputError, LibraryError, MediaError, SameframeError
 from sameframe.schemas.evidence import Distances, Segment
 from sameframe.schemas.policy import Policy
@@ -14,6 +15,7 @@ from sameframe.tuning.records import Tuning
 
 __all__ = [
     "AsyncLibrary",
+    "Channel",
     "Distances",
     "InputError",
     "Library",

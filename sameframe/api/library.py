@@ -94,8 +94,8 @@ class AsyncLibrary(Desk):
         With `live`, each is judged when it is ready, so that a long video holds nothing up.
         """
         runtime, fingerprinter = await self._start()
-        verdicts = runtime.ingest(_checked(uploads), fingerprinter, live)
-        async with self._renderer.following(), aclosing(verdicts):
+        judged = runtime.ingest(_checked(uploads), fingerprinter, live)
+        async with aclosing(self._renderer.beside(judged)) as verdicts:
             self._streams.add(verdicts)
             async for verdict in verdicts:
                 yield verdict

@@ -50,13 +50,16 @@ def video_key(video_id: str) -> int:
 def parse_upload(line: bytes) -> Upload:
     if len(line) > MAX_UPLOAD_BYTES:
         raise InputError(TOO_LARGE)
+    return upload_from(parse_json(line, "a line of UTF-8 JSON"))
+
+
+def parse_json(text: bytes, wanted: str) -> object:
     try:
-        fields = msgspec.json.decode(line)
+        return msgspec.json.decode(text)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"not a line of UTF-8 JSON ({error})") from None
-    return upload_from(fields)
+        raise InputError(f"not {wanted} ({error})") from None
 
 
 def upload_from(fields: object) -> Upload:

@@ -65,7 +65,11 @@ class Gallery:
             if not jpeg and (file := local_path(address)):
                 jpeg = await self._workers.run(painting.enlarged, file, digest)
             elif not jpeg:
-                async with asyncio.timeout(PATIENCE_S), self._fetcher.fetch(address) as body:
+                async with (
+                    asyncio.timeout(PATIENCE_S) as limit,
+                    self._fetcher.fetch(address) as body,
+                ):
+                    limit.reschedule(None)
                     jpeg = await self._workers.run(painting.enlarged, body, digest)
         if jpeg:
             self._kept[digest] = jpeg

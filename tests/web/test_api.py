@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from benchmarks.kafka_rig import wait_until
 from sameframe.demo.scenes import scene, write
 from sameframe.streams.inbox import MOST_BYTES
 from tests.films import film, pan
@@ -65,6 +66,21 @@ def test_files_and_lookups(api, hosted, tmp_path):
         best = api.post("/api/lookup", **how).json()["matches"][0]
         assert (best["video_id"], best["relation"]) == (video_id, "duplicate")
     assert api.read("status")["library"]["ledger"] == entries
+
+
+def test_a_lookup_goes_on_while_it_finds_copies(api):
+    for n in range(14):
+        api.add(f"many-{n}", encoded(scene(5).resize((480 - 9 * n, 270))))
+    for query in ("", "?thorough=true"):
+        matches = api.post(f"/api/lookup{query}", data=encoded(scene(5))).json()["matches"]
+        assert [match["relation"] for match in matches] == ["duplicate"] * 14
+
+
+def test_the_feed_files_follow_a_running_server(api, hosted):
+    api.tell("uploads", hosted("followed", scene(6), region="FI"))
+    file = api.data / "feeds/FI/feed.json"
+    wait_until(file.exists, "the feed")
+    assert [item["id"] for item in json.loads(file.read_text())["items"]] == ["followed"]
 
 
 def test_cursors_give_everything_once(api, hosted):

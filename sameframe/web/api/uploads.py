@@ -8,13 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-import msgspec
 from litestar import Response, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
 from sameframe.schemas.errors import InputError
-from sameframe.schemas.upload import TOO_DEEP, Upload, upload_from
+from sameframe.schemas.upload import Upload, parse_json, upload_from
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.web.api.described import MOST_UPLOADS, Tolerance, VideoId
 from sameframe.web.site import AnyRequest, Site, TheSite
@@ -114,12 +113,7 @@ async def _chunks(request: AnyRequest) -> AsyncIterator[bytes]:
 
 
 def _uploads(body: bytes) -> list[Upload]:
-    try:
-        given = msgspec.json.decode(body)
-    except RecursionError:
-        raise InputError(TOO_DEEP) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"the body is not UTF-8 JSON ({error})") from None
+    given = parse_json(body, "UTF-8 JSON")
     if not isinstance(given, list):
         return [_upload(given)]
     if not 1 <= len(given) <= MOST_UPLOADS:
