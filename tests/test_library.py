@@ -16,7 +16,7 @@ from tests.pictures import encoded
 
 def test_the_public_names():
     assert sorted(sameframe.__all__) == [
-        *("AsyncLibrary", "Distances", "InputError", "Library", "LibraryError"),
+        *("AsyncLibrary", "Channel", "Distances", "InputError", "Library", "LibraryError"),
         *(
             "LibraryStatus",
             "Match",
