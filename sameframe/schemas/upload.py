@@ -98,6 +98,8 @@ def _tidy(name: str, value: object) -> object:
     if type(value) is int and name in ("video_id", "channel_id", "title"):
         return str(value)
     if isinstance(value, str):
+        if "\0" in value and name in ("video_id", "channel_id"):  # SQLite's JSON ends a text there
+            raise InputError(f"`{name}` may not hold a NUL character")
         value = value.strip() if name not in ("video_id", "title") else value
         try:
             if value and name.endswith("_at"):

@@ -80,6 +80,7 @@ def test_requests_cannot_name_local_files(api, site, tmp_path):
         ("files?video_id=a", b"", 400, "the body is empty"),
         ("files?video_id=a", b"hello", 400, "not a picture"),
         ("files?video_id=a&rank=top", b"hello", 400, "`rank`"),
+        ("files?video_id=a%00b", b"hello", 400, "NUL"),
         ("files", b"hello", 400, "video_id"),
         ("lookup?tolerance=51", b"hello", 400, "`tolerance`"),
         ("corrections", b'{"action": "same", "video_id": "absent"}', 404, "no video absent"),
