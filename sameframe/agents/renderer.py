@@ -20,7 +20,8 @@ from sameframe.store.folder import Folder
 
 CARDS = 100  # in a feed file
 PAUSE_S = 1.0
-REST = 20  # times as long as the last rendering took, so that judging keeps its core
+# A pause is this many times as long as the last rendering took, so that judging keeps its core.
+LIVE_REST, BULK_REST = 20, 100
 
 log = logging.getLogger(__name__)
 
@@ -51,19 +52,19 @@ class Renderer:
                 unforeseen = not isinstance(error, OSError | LibraryError)
                 log.warning("%s is out of date: %s", self.path, error, exc_info=unforeseen)
 
-    async def follow(self) -> None:
+    async def follow(self, rest: float = LIVE_REST) -> None:
         took_s = 0.0
         while True:
-            await asyncio.sleep(max(PAUSE_S, took_s * REST))
+            await asyncio.sleep(max(PAUSE_S, took_s * rest))
             started = time.monotonic()
             await self.catch_up()
             took_s = time.monotonic() - started
 
     async def beside(
-        self, verdicts: AsyncGenerator[Verdict, None]
+        self, verdicts: AsyncGenerator[Verdict, None], live: bool
     ) -> AsyncGenerator[Verdict, None]:
         """Passes verdicts on. The feeds follow meanwhile, and are current when they end."""
-        following = asyncio.create_task(self.follow())
+        following = asyncio.create_task(self.follow(LIVE_REST if live else BULK_REST))
         try:
             async with aclosing(verdicts):
                 async for verdict in verdicts:

@@ -95,7 +95,7 @@ class AsyncLibrary(Desk):
         """
         runtime, fingerprinter = await self._start()
         judged = runtime.ingest(_checked(uploads), fingerprinter, live)
-        async with aclosing(self._renderer.beside(judged)) as verdicts:
+        async with aclosing(self._renderer.beside(judged, live)) as verdicts:
             self._streams.add(verdicts)
             async for verdict in verdicts:
                 yield verdict
