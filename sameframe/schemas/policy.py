@@ -65,17 +65,18 @@ class Thresholds(NamedTuple):
     outer_cover: Annotated[float, (0.94, 0.7, 0.27, 0.22, 0.22)]  # 9:16 of 16:9 keeps 0.32
     changed: Annotated[float, (0, 0.05, 0.26, 0.3, 0.3)]
     changed_middle: Annotated[float, (0, 0.02, 0.3, 0.35, 0.35)]
-    reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.2, 0.2)]  # the same, in a crop or an inset
+    reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.08, 0.08)]  # the same, in a crop or an inset
     fragment_changed: Annotated[float, (0, 0.02, 0.11, 0.2, 0.2)]  # `changed`, in under half of it
     swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
     recoloured: Annotated[float, (10, 14, 20, 26, 26)]
     # Two products on white share their outline and their ground, so the rest must be closer.
-    plain_agreement: Annotated[float, (0.97, 0.85, 0.75, 0.7, 0.7)]
-    plain_clarity: Annotated[float, (0.98, 0.97, 0.94, 0.92, 0.92)]
+    # Any looser than the default, these hide other shoes.
+    plain_agreement: Annotated[float, (0.97, 0.85, 0.75, 0.75, 0.75)]
+    plain_clarity: Annotated[float, (0.98, 0.97, 0.94, 0.94, 0.94)]
     plain_contrast: Annotated[float, (0.9, 0.7, 0.5, 0.45, 0.45)]
-    plain_hue_shift: Annotated[float, (8, 12, 24, 30, 30)]
-    plain_recoloured: Annotated[float, (4, 5, 6, 9, 9)]
+    plain_hue_shift: Annotated[float, (8, 12, 24, 24, 24)]
+    plain_recoloured: Annotated[float, (4, 5, 6, 6, 6)]
     # Shares by which two uploads' own figures may differ.
     duration: Annotated[float, (0.01, 0.04, 0.07, 0.12, 0.12)]
     aspect_ratio: Annotated[float, (0.03, 0.1, 0.2, 0.4, 0.4)]
