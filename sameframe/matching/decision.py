@@ -6,7 +6,7 @@ from sameframe.schemas.verdict import Match, Relation
 from sameframe.schemas.video import Facts
 
 DURATION_SLACK_S = 1.5  # services round running times to whole seconds
-REFRAMED, FRAGMENT = 0.8, 0.5  # shares of the larger picture
+REFRAMED, FRAGMENT = 0.8, 0.4  # shares of the larger picture
 REWORKS = {"mirrored", "turned", "tilted", "greyed"}
 RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 
@@ -76,10 +76,11 @@ def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
         or seen.changed_middle > limits.changed_middle,
         # People who build on one stock picture each frame it anew, and put their title on it.
         "it is framed anew and written over": not seen.plain
-        and (
-            (outer < REFRAMED and seen.changed_middle > limits.reframed_middle)
-            or (outer < FRAGMENT and seen.changed > limits.fragment_changed)
-        ),
+        and outer < REFRAMED
+        and seen.changed_middle > limits.reframed_middle,
+        # One corner of a template agrees well, but not wholly.
+        "only a fragment is shared, and it is changed": outer < FRAGMENT
+        and seen.agreement < limits.fragment_agreement,
         "the pictures differ in their details": seen.agreement
         < (limits.plain_agreement if seen.plain else limits.agreement)
         or seen.mutual < limits.mutual

@@ -66,7 +66,7 @@ class Thresholds(NamedTuple):
     changed: Annotated[float, (0, 0.05, 0.26, 0.3, 0.3)]
     changed_middle: Annotated[float, (0, 0.02, 0.3, 0.35, 0.35)]
     reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.08, 0.08)]  # the same, in a crop or an inset
-    fragment_changed: Annotated[float, (0, 0.02, 0.11, 0.2, 0.2)]  # `changed`, in under half of it
+    fragment_agreement: Annotated[float, (0.97, 0.95, 0.9, 0.88, 0.88)]
     swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
     recoloured: Annotated[float, (10, 14, 20, 26, 26)]
