@@ -5,6 +5,8 @@ import threading
 from random import Random
 
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
 
 from benchmarks import kafka_chaos
 from benchmarks.kafka_agreement import differences, embedded
@@ -71,6 +73,25 @@ def test_each_stage_shows_its_lag_and_a_shard_resumes_from_its_snapshot(rig, str
     wait_until(lambda: not lags(rig)["resolver"], "the verdicts")
     assert [*lags(rig).values()] == [0, 0, 0, 0, 10]
     assert "shard 0 resumes after entry 21; its snapshot has 21" in heir.log.read_text()
+
+
+def test_answers_that_expired_unread_are_given_again(rig, stream, tmp_path):
+    uploads, place = stream(10), TopicPartition(f"{rig.prefix}.answers", 0)
+    worker = rig.worker("fingerprinter", "matcher", "writer", "--media-root", tmp_path)
+
+    def answered(some):
+        rig.publish(some)
+        wait_until(lambda: not lags(rig)["fingerprinter"], "the fingerprints")
+        wait_until(lambda: lags(rig).get("matcher-0") == 0, "the answers")
+
+    answered(uploads[:5])
+    rig.ask(lambda broker: broker.admin.delete_records({place: RecordsToDelete(-1)}))
+    resolver = rig.worker("resolver")
+    answered(uploads[5:])
+    wait_until(lambda: "entry 1 has expired; restart" in resolver.log.read_text(), "the advice")
+    worker.stop()
+    worker.start()
+    assert rig.settle().ledger == 11
 
 
 def test_an_unfinished_upload_outlives_kill_9_and_sigterm_finishes_it(rig, site):
