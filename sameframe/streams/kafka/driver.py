@@ -72,6 +72,10 @@ class _Consumer(stock.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
+    async def _getmany(self, active_partitions: object, timeout: float) -> Any:
+        await asyncio.sleep(self.app.pause_s)
+        return await super()._getmany(active_partitions, timeout)
+
     def on_buffer_full(self, tp: object) -> None:
         """The full buffer blocks the fetcher anyway; Faust's pause would idle it for a second."""
 
@@ -114,8 +118,9 @@ class App(faust.App):
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False  # it cannot be made idempotent by a setting
 
-    def __init__(self, group: str, settings: Settings, owner: Owner) -> None:
-        self.kafka_settings, self.owner = settings, owner
+    def __init__(self, group: str, settings: Settings, owner: Owner, pause_s: float) -> None:
+        """`pause_s` between fetches lets messages gather: a fetch costs as much as ten of them."""
+        self.kafka_settings, self.owner, self.pause_s = settings, owner, pause_s
         super().__init__(
             group,
             loop=asyncio.get_running_loop(),

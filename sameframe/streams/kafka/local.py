@@ -14,6 +14,7 @@ from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
+from sameframe.store.inline import open_inline
 from sameframe.store.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -71,9 +72,9 @@ class LocalState:
 
 async def _open_or_renew(file: Path) -> Database:
     try:
-        return await Database.open(file)
+        return await open_inline(file)
     except LibraryError as error:
         log.warning("%s; rebuilding it from the topics", error)
         for part in file.parent.glob(f"{file.name}*"):
             part.unlink()
-        return await Database.open(file)
+        return await open_inline(file)

@@ -107,6 +107,7 @@ async def _restore(shard: Shard, replica: Replica) -> None:
         for entry in entries:
             shard.seq = entry.seq - 1
             shard.apply(entry)
+        await asyncio.sleep(0)  # the worker's other stages go on meanwhile
     shard.seq = max(shard.seq, replica.seq)
 
 

@@ -24,7 +24,14 @@ log = logging.getLogger(__name__)
 
 class Member:
     def __init__(
-        self, settings: Settings, group: str, topic: str, stage: Stage, *, commits: bool = True
+        self,
+        settings: Settings,
+        group: str,
+        topic: str,
+        stage: Stage,
+        *,
+        commits: bool = True,
+        pause_s: float = 0,
     ) -> None:
         self.group, self._stage, self._commits = group, stage, commits
         self.claims: dict[Partition, Claim] = {}
@@ -34,7 +41,7 @@ class Member:
         self._tasks: dict[Claim, asyncio.Task[None]] = {}
         self._committed: dict[TopicPartition, int] = {}
         self._closed = False
-        self._app = App(group, settings, self)
+        self._app = App(group, settings, self, pause_s)
 
         async def agent(stream: Any) -> None:
             async for event in stream.events():

@@ -1,6 +1,7 @@
 """A worker: some or all of the roles, until it is told to stop or something fails."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
@@ -32,6 +33,8 @@ STALLED_S = 3  # a stage that gets nowhere for this long is waiting for a worker
 DRAIN_POLL_S = 0.05
 # Jobs sent ahead to each process. Live batches are small, and a deep queue puts all on one core.
 DEPTH = 2
+UPLOADS_PAUSE_S = 0.035  # at 100 uploads a second on two cores, smaller batches cost more in queues
+WRITER_PAUSE_S = 0.1  # no verdict waits for the writer
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +75,7 @@ async def run_worker(settings: Settings, options: WorkerOptions, stop: asyncio.E
                 async with asyncio.timeout(DRAIN_S):
                     await _drain(broker, members)
 
+        gc.freeze()  # or each full collection walks every library's objects, and stalls all stages
         tasks = [asyncio.create_task(member.run()) for member in members.values()]
         tasks.append(asyncio.create_task(until_drained()))
         try:
@@ -118,7 +122,11 @@ async def _members(
         stack.push_async_callback(agent.aclose)
         first = Fingerprinting(broker, metrics, agent, media_root, options.retry_after_s)
         members["uploads"] = Member(
-            settings, names["fingerprinter"], names["uploads"], first.uploads
+            settings,
+            names["fingerprinter"],
+            names["uploads"],
+            first.uploads,
+            pause_s=UPLOADS_PAUSE_S,
         )
         members["retries"] = Member(settings, names["retries"], names["retries"], first.retries)
     if "matcher" in options.roles:
@@ -134,7 +142,9 @@ async def _members(
     if "writer" in options.roles:
         opened = Writing.open(broker, metrics, local, local.model(options.model))
         writing = await stack.enter_async_context(opened)
-        members["outcomes"] = Member(settings, writing.group, names["outcomes"], writing.run)
+        members["outcomes"] = Member(
+            settings, writing.group, names["outcomes"], writing.run, pause_s=WRITER_PAUSE_S
+        )
     return members
 
 
