@@ -14,6 +14,7 @@ from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
+from sameframe.store.inline import open_inline
 from sameframe.store.replica import Replica
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
@@ -82,9 +83,9 @@ async def catch_up(replica: Replica, broker: Broker) -> None:
 
 async def _open_or_renew(file: Path) -> Database:
     try:
-        return await Database.open(file)
+        return await open_inline(file)
     except LibraryError as error:
         log.warning("%s; rebuilding it from the topics", error)
         for part in file.parent.glob(f"{file.name}*"):
             part.unlink()
-        return await Database.open(file)
+        return await open_inline(file)
