@@ -6,7 +6,7 @@ Only the decisions are recorded. The ledger's entries are blank, since a replay 
 import argparse
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
@@ -20,6 +20,9 @@ from sameframe.schemas.ledger import Entry, Erased
 from sameframe.schemas.video import Outcome
 from sameframe.store.folder import Folder
 from sameframe.store.videos import Videos
+from sameframe.streams.kafka import wire
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.settings import load_settings
 
 BATCH = 4000
 DUPLICATES = 0.11
@@ -75,12 +78,24 @@ def _id(seq: int) -> str:
     return f"{seq * 0x9E3779B97F4A7C15 % 2**44:011x}"
 
 
-async def fill(data: Path, source: Path, count: int) -> None:
+async def fill(data: Path, source: Path, count: int, address: str | None) -> None:
     folder = await Folder.open(data, create=True)
-    async with aclosing(folder.database):
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(folder.database.aclose)
         await folder.database.read("PRAGMA synchronous = OFF")
+        [first] = await folder.videos.policies()
+        broker, unsent = None, [Outcome(1, policy=first)]
+        if address:
+            settings = load_settings(address, "history", None)
+            broker = await stack.enter_async_context(Broker.connect(settings))
+            await broker.topics.prepare()
+            await broker.open_library("none", None)
         async for batch in outcomes(folder.videos, source, count):
             await folder.ledger.append([Erased()] * len(batch))
+            if broker:
+                packs = wire.outcome_packs([*unsent, *batch], first.policy)
+                await broker.send(broker.internal("outcomes", pack) for pack in packs)
+                unsent = []
 
 
 if __name__ == "__main__":
@@ -88,5 +103,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="a new library")
     parser.add_argument("source", type=Path, help="a library of real uploads")
     parser.add_argument("--count", type=int, default=1_000_000)
+    parser.add_argument("--broker", help="put the outcomes there too, under the prefix `history`")
     args = parser.parse_args()
-    asyncio.run(fill(args.data, args.source, args.count))
+    asyncio.run(fill(args.data, args.source, args.count, args.broker))

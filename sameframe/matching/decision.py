@@ -65,6 +65,11 @@ def is_linked(seen: Comparison, limits: Thresholds) -> bool:
 
 def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
     outer, inner = sorted([seen.own_cover, seen.other_cover])
+    # One corner of a template agrees well, but not wholly: the less is shared, the more must agree.
+    smallness = min(1, (REFRAMED - outer) / (REFRAMED - FRAGMENT))
+    reframed_agreement = limits.agreement + smallness * (
+        limits.fragment_agreement - limits.agreement
+    )
     doubts = {
         "the picture holds too little to tell videos apart": seen.detail < limits.detail,
         "only part of the picture is shared": inner < limits.inner_cover
@@ -78,9 +83,8 @@ def picture_doubt(seen: Comparison, limits: Thresholds) -> str | None:
         "it is framed anew and written over": not seen.plain
         and outer < REFRAMED
         and seen.changed_middle > limits.reframed_middle,
-        # One corner of a template agrees well, but not wholly.
-        "only a fragment is shared, and it is changed": outer < FRAGMENT
-        and seen.agreement < limits.fragment_agreement,
+        "only part is shared, and that is changed": seen.agreement < reframed_agreement
+        and outer < REFRAMED,
         "the pictures differ in their details": seen.agreement
         < (limits.plain_agreement if seen.plain else limits.agreement)
         or seen.mutual < limits.mutual

@@ -65,7 +65,7 @@ class Thresholds(NamedTuple):
     outer_cover: Annotated[float, (0.94, 0.7, 0.27, 0.22, 0.22)]  # 9:16 of 16:9 keeps 0.32
     changed: Annotated[float, (0, 0.05, 0.26, 0.3, 0.3)]
     changed_middle: Annotated[float, (0, 0.02, 0.3, 0.35, 0.35)]
-    reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.08, 0.08)]  # the same, in a crop or an inset
+    reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.08, 0.08)]  # in a crop or an inset
     fragment_agreement: Annotated[float, (0.97, 0.95, 0.9, 0.88, 0.88)]
     swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
