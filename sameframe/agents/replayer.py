@@ -34,7 +34,7 @@ async def replayed(
 ) -> list[Board]:
     """A board for each policy. `video_ids` must include every video tied to one of them."""
     boards = [Board(policy, {}) for policy in policies]
-    with _uncollected():
+    with uncollected():
         async for page in cases.of(video_ids):
             for board in boards:
                 play(board, page)
@@ -47,12 +47,12 @@ async def dry_run(
     """All history is played. The reports cover the videos that were last seen in the range."""
     ids = await videos.cases.all_tied()
     boards = await replayed(videos.cases, ids, policies)
-    with _uncollected():
+    with uncollected():
         answers = await videos.answers(ids, since, until)
-        return [_report(p, board, answers) for p, board in zip(policies, boards, strict=True)]
+        return [report(p, board, answers) for p, board in zip(policies, boards, strict=True)]
 
 
-def _report(
+def report(
     policy: Policy, board: Board, answers: dict[str, tuple[str, str | None]]
 ) -> ReplayReport:
     kinds: dict[str, list[Verdict]] = {"hidden": [], "restored": [], "moved": [], "relinked": []}
@@ -75,7 +75,7 @@ def _report(
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
+def uncollected() -> Iterator[None]:
     """A replay makes millions of records and no cycles; looking for them would double its time."""
     enabled = gc.isenabled()
     gc.disable()

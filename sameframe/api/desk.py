@@ -35,8 +35,7 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
 
     async def policy(self, tolerance: float | str | None = None) -> Policy:
         """The policy in force; or that, with another tolerance."""
-        async with self._history() as videos:
-            policy = await videos.policy()
+        policy = await self._in_force()
         return (
             policy
             if tolerance is None
@@ -135,6 +134,10 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         if not witness:
             raise InputError(f"the channel {channel_id} is not flagged")
         await self._act("clear", [witness])
+
+    async def _in_force(self) -> Policy:
+        async with self._history() as videos:
+            return await videos.policy()
 
     async def _whole(self, policy: PolicyLike) -> Policy:
         return policy if isinstance(policy, Policy) else await self.policy(policy)

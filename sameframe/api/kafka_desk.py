@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
-from sameframe.api.desk import Desk
+from sameframe.api.desk import Desk, PolicyLike
 from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Appended
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.replay import PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.videos import Videos
 from sameframe.streams.kafka import wire
@@ -17,7 +19,10 @@ from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import patiently
 from sameframe.streams.kafka.local import LocalState, catch_up
 from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.scan import Scan
 from sameframe.streams.kafka.settings import Settings
+
+NEARLY = 0.85  # copying an outcome costs about seven times what scanning it does
 
 
 class KafkaDesk(Desk):
@@ -27,6 +32,7 @@ class KafkaDesk(Desk):
         self._settings, self._data = settings, data
         self._closers = AsyncExitStack()
         self._turn = asyncio.Lock()
+        self._scan: Scan | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -40,6 +46,30 @@ class KafkaDesk(Desk):
 
     async def __aexit__(self, *failure: Any) -> None:
         await self._closers.__aexit__(*failure)
+
+    async def policies(self) -> list[PolicyRecord]:
+        scan = await self._scanned()
+        return scan.policies if scan else await super().policies()
+
+    async def replay(
+        self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
+    ) -> list[ReplayReport]:
+        if scan := await self._scanned():
+            return await scan.dry_run([await self._whole(p) for p in policies], since, until)
+        return await super().replay(*policies, since=since, until=until)
+
+    async def _in_force(self) -> Policy:
+        return await self._broker.policy()
+
+    async def _scanned(self) -> Scan | None:
+        """None once the local copy is far enough along to be the quicker way."""
+        end = (await self._broker.span(self._broker.partition("outcomes"))).stop
+        if self._replica.outcomes_offset >= end * NEARLY:
+            return None
+        if not self._scan or self._scan.end != end:
+            await (scan := Scan(self._broker, end)).survey()
+            self._scan = scan
+        return self._scan
 
     @asynccontextmanager
     async def _history(self) -> AsyncIterator[Videos]:

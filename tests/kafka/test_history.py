@@ -51,7 +51,10 @@ def test_a_library_moves_to_kafka_is_worked_on_there_and_moves_back(
         "w": "v",
     }
 
+    scanned = cli("replay", "--tolerance", "0", *rig.options).stdout  # before there is a copy
     assert run("replay", "--tolerance", "0")["mirror"] == "related"
+    assert scanned == cli("replay", "--tolerance", "0", *rig.options).stdout
+    assert "1 restored" in scanned
     assert verdicts(rig)["mirror"]["status"] == "duplicate"
     assert run("replay", "--tolerance", "0", "--apply")["mirror"] == "related"
     worker.stop(signal.SIGKILL)

@@ -1,0 +1,96 @@
+"""Replay straight from the outcomes topic. Two passes cost far less than making a local copy."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
+from datetime import datetime
+
+from msgspec import Struct
+
+from sameframe.agents.replayer import play, report, uncollected
+from sameframe.matching.board import Board
+from sameframe.schemas.cases import Case, others
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.wire import Codec
+
+
+# The fields of an outcome that a replay reads; the decoder skips the rest.
+class _Verdict(Struct, gc=False):
+    video_id: str
+    status: str
+    duplicate_of: str | None
+
+
+class _Video(Struct, gc=False):
+    verdict: _Verdict
+    seen_at: datetime | None
+
+
+class _Outcome(Struct, gc=False):
+    seq: int
+    part: int
+    cases: list[Case]
+    videos: list[_Video]
+    policy: PolicyRecord | None
+
+
+class _Outcomes(Struct):
+    outcomes: list[_Outcome]
+
+
+_OUTCOMES = Codec[_Outcomes](_Outcomes)
+
+
+class Scan:
+    """The topic up to `end`. Call `survey` first."""
+
+    def __init__(self, broker: Broker, end: int) -> None:
+        self._broker, self.end = broker, end
+        self._tied: set[str] = set()
+        self.policies: list[PolicyRecord] = []
+
+    async def survey(self) -> None:
+        async for outcomes in self._outcomes():
+            for outcome in outcomes:
+                if (record := outcome.policy) and not outcome.part:
+                    self.policies.append(
+                        PolicyRecord(len(self.policies) + 1, record.at, record.policy)
+                    )
+                for case in outcome.cases:
+                    if tied := others(case):
+                        self._tied.update(tied, [case.video_id])
+
+    async def dry_run(
+        self, policies: Sequence[Policy], since: datetime | None, until: datetime | None
+    ) -> list[ReplayReport]:
+        boards, tied = [Board(policy, {}) for policy in policies], self._tied
+        latest: dict[str, _Video] = {}
+        with uncollected():
+            async for outcomes in self._outcomes():
+                cases = [case for o in outcomes for case in o.cases if case.video_id in tied]
+                for board in boards:
+                    play(board, cases)
+                videos = (video for outcome in outcomes for video in outcome.videos)
+                latest.update((v.verdict.video_id, v) for v in videos if v.verdict.video_id in tied)
+            answers = {
+                video_id: (video.verdict.status, video.verdict.duplicate_of)
+                for video_id, video in latest.items()
+                if (seen := video.seen_at)
+                and (since or seen) <= seen
+                and not (until and seen >= until)
+            }
+            return [report(p, board, answers) for p, board in zip(policies, boards, strict=True)]
+
+    async def _outcomes(self) -> AsyncIterator[list[_Outcome]]:
+        """Each once: a resolver that was being replaced may have sent some again."""
+        broker, last = self._broker, (0, 0)
+        async with aclosing(broker.read(broker.partition("outcomes"), 0, self.end)) as batches:
+            async for messages in batches:
+                fresh = []
+                for pack in _OUTCOMES.decode_all(messages):
+                    for outcome in pack.outcomes:
+                        if (outcome.seq, outcome.part) > last:
+                            last = outcome.seq, outcome.part
+                            fresh.append(outcome)
+                yield fresh
