@@ -18,6 +18,14 @@ settings.load_profile("quick")
 COMMAND = [sys.executable, "-m", "sameframe"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a broker, a server or a file's fixtures run in one process."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if folder == "tests" else folder))
+
+
 @pytest.fixture
 def upload(tmp_path):
     """Saves a picture, and gives an upload of it."""
