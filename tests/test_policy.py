@@ -19,7 +19,7 @@ STRENGTH = ["different", "lookalike", "related", "duplicate"]
 def pairs():
     art = episode(17)
     copies = {name: edit(art) for name, edit in EDITS.items()}
-    copies |= {"quarter": art.crop((0, 135, 240, 270)), "next": episode(18), "other": scene(2)}
+    copies |= {"quarter": art.crop((240, 135, 480, 270)), "next": episode(18), "other": scene(2)}
     other = Media(fingerprint_of(art))
     prints = {name: Media(fingerprint_of(picture)) for name, picture in copies.items()}
     return {
