@@ -100,7 +100,7 @@ def from_another_library(file):
 def test_whatever_befalls_the_snapshot(tmp_path, events, expected, mishap):
     run(tmp_path, events[:80])
     mishap(tmp_path / "shard-0-of-1.npz")
-    assert run(tmp_path, events) == expected
+    assert run(tmp_path, events[80:]) == expected
 
 
 def test_codes_of_different_models_never_meet(tmp_path, events):
