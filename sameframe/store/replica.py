@@ -108,14 +108,6 @@ class Replica:
         self.resolved, self.outcomes_offset = self.resolved + len(fresh), offset
         return fresh
 
-    async def verdicts_between(self, after: int, last: int) -> list[tuple[str, str, str]]:
-        """The video id, status and JSON of each verdict that those entries led to."""
-        query = """SELECT video_id, json_extract(verdict, '$.status'), verdict FROM verdicts
-            WHERE seq <= ? AND position > coalesce(
-                (SELECT position FROM verdicts WHERE seq <= ? ORDER BY position DESC LIMIT 1), 0
-            ) ORDER BY position"""
-        return await self._database.read(query, last, after)
-
 
 def _joined(parts: list[Outcome]) -> Outcome:
     if len(parts) == 1:

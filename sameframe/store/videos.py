@@ -88,10 +88,15 @@ class Videos:
 
     async def given_by(self, after: int, last: int) -> list[Verdict]:
         """The verdicts that those ledger entries led to."""
-        query = """SELECT verdict FROM verdicts WHERE seq <= ? AND position > coalesce(
-            (SELECT position FROM verdicts WHERE seq <= ? ORDER BY position DESC LIMIT 1), 0
-        ) ORDER BY position"""
-        return [_verdict.decode(text) for (text,) in await self._database.read(query, last, after)]
+        return [_verdict.decode(text) for *_, text in await self.verdicts_between(after, last)]
+
+    async def verdicts_between(self, after: int, last: int) -> list[tuple[str, str, str]]:
+        """The same as they are stored: each one's video id, status and JSON."""
+        query = """SELECT video_id, json_extract(verdict, '$.status'), verdict FROM verdicts
+            WHERE seq <= ? AND position > coalesce(
+                (SELECT position FROM verdicts WHERE seq <= ? ORDER BY position DESC LIMIT 1), 0
+            ) ORDER BY position"""
+        return await self._database.read(query, last, after)
 
     async def answers(
         self, video_ids: Collection[str], since: datetime | None, until: datetime | None

@@ -83,7 +83,7 @@ class Resolving:
         records: Sequence[Appended],
         entries: Sequence[Entry | None],
     ) -> None:
-        broker, verdicts = self._broker, await replica.verdicts_between(before, replica.seq)
+        broker, verdicts = self._broker, await replica.videos.verdicts_between(before, replica.seq)
         topic = broker.topics["verdicts"]
         messages = [Outgoing(topic, text.encode(), key.encode()) for key, _, text in verdicts]
         tickets, wanted, seq = [], [], before
