@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ import aiosqlite
 import msgspec
 
 from sameframe.schemas.errors import LibraryError
+from sameframe.store.atomic import create_private
 from sameframe.store.migrations import migrate, pending_migrations
 from sameframe.store.trouble import UNWRITABLE, explained, kind_of
 
@@ -106,6 +108,7 @@ class Database:
             await database.aclose()
 
     async def copy_to(self, file: Path) -> None:
+        create_private(file)
         async with self._alone():
             with closing(sqlite3.connect(file, check_same_thread=False)) as copy:
                 try:
@@ -171,11 +174,19 @@ async def _connect(file: Path, unlocked: bool) -> aiosqlite.Connection:
     """If aiosqlite fails or is cancelled here, its thread outlives the loop and complains."""
     address = "file::memory:" if file == IN_MEMORY else file.absolute().as_uri()
     address += "?mode=ro&immutable=1" * unlocked
+    if file != IN_MEMORY:
+        # It holds signed addresses. SQLite gives the -wal and -shm files the same mode.
+        with suppress(OSError):  # SQLite fails likewise, and its error is explained below
+            create_private(file)
     try:
         opened = sqlite3.connect(
             address, timeout=BUSY_S, isolation_level=None, check_same_thread=False, uri=True
         )
     except sqlite3.Error as error:
+        if os.path.isfile(file) and not os.access(file, os.R_OK):
+            raise LibraryError(
+                f"cannot use {file}: this user may not read it; run the command as its owner"
+            ) from None
         raise explained(file, error) from error
     starting = asyncio.ensure_future(aiosqlite.Connection(lambda: opened, iter_chunk_size=64))
     try:

@@ -65,7 +65,7 @@ class Snapshot:
                         saved.writestr(f"{model}/{name}", part)
 
         try:
-            replace_file(self.file, write)
+            replace_file(self.file, write, private=True)
         except OSError as error:
             log.warning("cannot save %s (%s); the next start will be slower", self.file, error)
         self._seq = shard.seq

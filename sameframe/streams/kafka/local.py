@@ -27,7 +27,8 @@ class LocalState:
         self.data, self.opening = data.absolute(), opening
         self._folder = self.data / "kafka" / opening.library
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            # Only this one is closed: a web server must pass through `data` to reach the feeds.
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise LibraryError(f"cannot keep state in {data}: {error.strerror}") from None
 
