@@ -12,6 +12,7 @@ from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.ledger import Ledger
+from sameframe.store.titles import INDEX_COMPLAINT, reindex_titles
 from sameframe.store.trouble import RESTORE, keeping
 
 BATCH = 2000
@@ -43,14 +44,26 @@ async def back_up(source: Folder, into: Path) -> None:
         async with Database.frozen(source.database.file) as frozen:
             await frozen.copy_to(folder / DATABASE)
         async with aclosing(await Database.open(folder / DATABASE)) as copy:
-            if (found := await copy.read("PRAGMA integrity_check(1)")) != [("ok",)]:
-                raise LibraryError(f"{source.database.file} is damaged ({found[0][0]}); {RESTORE}")
+            if (found := await _integrity(copy)) != "ok":
+                raise LibraryError(f"{source.database.file} is damaged ({found}); {RESTORE}")
             await _read_through(Ledger(copy))
             # Once restored, its history forks, and the original's snapshots must not pass for its.
             if not await copy.setting("writer"):
                 async with copy.transaction() as transaction:
                     await transaction.set(id=uuid.uuid4().hex)
             replace_file(Folder(folder, copy).model_file, lambda o: o.write(model.read_bytes()))
+
+
+async def _integrity(copy: Database) -> str:
+    """SQLite's first complaint, or "ok". One about the title index may be false, so is tested."""
+    check = "PRAGMA integrity_check(1)"
+    [(found,)] = await copy.read(check)
+    if found == INDEX_COMPLAINT:
+        async with copy.transaction() as transaction:
+            was_sound = await reindex_titles(transaction)
+        if was_sound:
+            [(found,)] = await copy.read(check)  # it had stopped at that complaint
+    return str(found)
 
 
 async def _read_through(ledger: Ledger) -> None:

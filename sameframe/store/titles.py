@@ -20,6 +20,9 @@ UNSPACED = re.compile(
 LONGEST_TITLE = 1000  # characters that are indexed
 SHORTEST_PREFIX = 3  # fewer letters begin too many words to merge in time
 SECURE_DELETE_SINCE = (3, 42)
+# What `PRAGMA integrity_check` says of the index. SQLite 3.44 to 3.46.0 also say it of a sound one
+# from which words were securely deleted.
+INDEX_COMPLAINT = "malformed inverted index for FTS5 table main.title_index"
 
 # Otherwise FTS5 keeps deleted words until it merges the parts of its index that hold them.
 _MERGE = "INSERT INTO title_index (title_index) VALUES ('optimize')"
@@ -56,6 +59,23 @@ async def _forgets_at_once(transaction: Transaction) -> bool:
             "INSERT INTO title_index (title_index, rank) VALUES ('secure-delete', 1)"
         )
     return True
+
+
+async def reindex_titles(transaction: Transaction) -> bool:
+    """Builds the index afresh. Returns whether the old one had each word in its right place."""
+    for statement in (
+        "CREATE VIRTUAL TABLE temp.indexed USING fts5vocab(main, title_index, instance)",
+        "CREATE TABLE temp.indexed_before AS SELECT * FROM temp.indexed",
+        "INSERT INTO title_index (title_index) VALUES ('rebuild')",
+    ):
+        await transaction.run(statement)
+    differ = "EXISTS (SELECT * FROM temp.{} EXCEPT SELECT * FROM temp.{})".format
+    [(changed,)] = await transaction.run(
+        f"SELECT {differ('indexed', 'indexed_before')} OR {differ('indexed_before', 'indexed')}"
+    )
+    for table in ("indexed", "indexed_before"):
+        await transaction.run(f"DROP TABLE temp.{table}")
+    return not changed
 
 
 def words(title: str) -> str:
