@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sameframe.media.addresses import local_path
+from sameframe.schemas.credentials import masked_address
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.ledger import Failed
 from sameframe.schemas.upload import Upload
@@ -33,7 +34,7 @@ class MediaRoot:
             return confined
         why = "outside the worker's" if self._folder else "and the worker has no"
         key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
-        cause = f"{refused[0]:.200} is a local file, {why} --media-root"
+        cause = f"{masked_address(str(refused[0])):.200} is a local file, {why} --media-root"
         return Failed(key.digest(), confined, cause)
 
     def _inside(self, file: Path) -> str | None:

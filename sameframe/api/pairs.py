@@ -12,6 +12,7 @@ from sameframe.agents.workers import InProcess, Runner, Workers
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, chosen_model
 from sameframe.matching.distances import candidate
 from sameframe.matching.links import links
+from sameframe.schemas.credentials import masked_address, redacted
 from sameframe.schemas.durations import clock
 from sameframe.schemas.errors import MediaError
 from sameframe.schemas.evidence import Candidate, Segment
@@ -64,7 +65,7 @@ async def media_of(file: File, fingerprinter: Fingerprinter) -> Media:
     try:
         return await fingerprinter.read(os.fspath(file))
     except MediaError as error:
-        error.args = (f"{_name(file)}: {error}",)
+        error.args = (f"{_name(file)}: {redacted(str(error))}",)
         raise
 
 
@@ -84,4 +85,4 @@ def _turned(match: Match) -> Match:
 
 
 def _name(file: File) -> str:
-    return "the given bytes" if isinstance(file, bytes) else os.fspath(file)
+    return "the given bytes" if isinstance(file, bytes) else masked_address(os.fspath(file))

@@ -1,10 +1,12 @@
 """Writing to the terminal. Ids and titles come from strangers, and stay plain text."""
 
+import logging
 import sys
 
 import msgspec
 from typer import echo, style
 
+from sameframe.schemas.credentials import redacted
 from sameframe.schemas.verdict import Verdict
 
 COLOURS = {
@@ -44,4 +46,17 @@ def print_verdict(verdict: Verdict, as_json: bool) -> None:
 
 
 def complain(error: Exception) -> None:
-    echo(f"{style('error:', fg='red')} {plain(error)}", file=sys.stderr)
+    echo(f"{style('error:', fg='red')} {plain(redacted(str(error)))}", file=sys.stderr)
+
+
+class _RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redacted(super().format(record))
+
+
+def start_logging() -> logging.Handler:
+    """A service's log, on standard error. Other libraries' lines and tracebacks are masked too."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    return handler

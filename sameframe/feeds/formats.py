@@ -40,7 +40,7 @@ def region_files(
     return {
         "index.html": _page(regions, "../", **about),
         "feed.atom": environment().get_template("feed.xml").render(about).encode(),
-        "feed.json": _json_feed(region, cards),
+        "feed.json": _json_feed(region, cards, pictures),
     }
 
 
@@ -53,14 +53,14 @@ def _page(regions: Sequence[str], top: str, **about: object) -> bytes:
     return environment().get_template("static.html").render(about, links=links).encode()
 
 
-def _json_feed(region: str, cards: Sequence[Card]) -> bytes:
+def _json_feed(region: str, cards: Sequence[Card], pictures: Mapping[str, str | None]) -> bytes:
     def item(card: Card) -> dict[str, object]:
         fields = {
             "id": card.video_id,
             "title": card.title,
             "content_text": _summary(card),
             "url": card.video_url,
-            "image": card.thumbnail_url,
+            "image": pictures[card.video_id],
             "language": card.language,
             "date_published": card.published_at,
             "authors": card.channel_id and [{"name": card.channel_id}],

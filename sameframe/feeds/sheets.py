@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from sameframe.feeds.cells import cell, id_cell
+from sameframe.schemas.credentials import masked_address, redacted, redacted_json
 from sameframe.schemas.video import Video
 
 VERDICT_COLUMNS = (
@@ -30,12 +31,12 @@ def lines(rows: Iterable[Sequence[str]]) -> bytes:
 def verdict_row(video: Video) -> list[str]:
     verdict, facts = video.verdict, video.facts
     match = next(iter(verdict.matches), None)
-    metadata = verdict.metadata and msgspec.json.encode(verdict.metadata).decode()
+    metadata = verdict.metadata and msgspec.json.encode(redacted_json(verdict.metadata)).decode()
     return [
         id_cell(verdict.video_id),
         verdict.status,
         id_cell(verdict.duplicate_of),
-        cell(verdict.reason),
+        cell(redacted(verdict.reason)),
         id_cell(match.video_id if match else None),
         cell(match.confidence if match else None),
         " ".join(match.edits if match else ()),
@@ -43,5 +44,6 @@ def verdict_row(video: Video) -> list[str]:
         cell(facts.title),
         id_cell(facts.channel_id),
         *map(cell, (facts.language, facts.duration_s, facts.published_at, video.seen_at)),
-        *map(cell, (facts.thumbnail_url, facts.video_url, verdict.revision, metadata or None)),
+        *(cell(each and masked_address(each)) for each in (facts.thumbnail_url, facts.video_url)),
+        *map(cell, (verdict.revision, metadata or None)),
     ]

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from sameframe.schemas.credentials import masked_address
 from sameframe.schemas.verdict import Status, Verdict
 
 
@@ -45,11 +46,11 @@ class Cluster(Struct, frozen=True):
 
 
 def web_address(address: str | None) -> str | None:
-    """The address, if a page may link to it: not a script, a local file or a password."""
+    """The address, if a page may link to it: not a script, a local file or a credential."""
     if not address or not address.lower().startswith(("http://", "https://")):
         return None
     try:
         parts = urlsplit(address)
     except ValueError:
         return None
-    return address if parts.hostname and "@" not in parts.netloc else None
+    return address if parts.hostname and masked_address(address) == address else None

@@ -7,6 +7,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException, NotFoundException
 from msgspec import Struct
 
+from sameframe.schemas.credentials import redacted
 from sameframe.schemas.errors import BusyError, InputError, MediaError, SameframeError
 from sameframe.web.html import page
 
@@ -35,7 +36,7 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
     elif not isinstance(error, InputError | MediaError):  # the disk or the broker
         log.error("%s", error)
         status = 503
-    cause = cause.encode(errors="replace").decode()
+    cause = redacted(cause).encode(errors="replace").decode()
     if "text/html" in request.headers.get("accept", ""):
         return page("problem.html", status=status, cause=cause)
     return Response(Problem(cause), status_code=status, headers=headers)

@@ -20,8 +20,8 @@
   {% if card.video_url %}
     <link rel="alternate" href="{{ card.video_url }}"/>
   {% endif %}
-  {% if card.thumbnail_url %}
-    <link rel="enclosure" href="{{ card.thumbnail_url }}"/>
+  {% if pictures[card.video_id] %}
+    <link rel="enclosure" href="{{ pictures[card.video_id] }}"/>
   {% endif %}
     <content type="text">{{ summary(card) }}</content>
   </entry>
