@@ -15,6 +15,7 @@ from sameframe.api.survey import Survey, survey
 from sameframe.cli.ingest import progress
 from sameframe.cli.output import complain, plain, print_json
 from sameframe.cli.saving import saved
+from sameframe.cli.spool import spooled
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
 from sameframe.sources.folders import bundles, is_media, read_bundle
@@ -23,6 +24,7 @@ from sameframe.store.folder import DATABASE
 from sameframe.web.gallery import gallery_page, space
 
 
+@spooled
 async def run_gallery(
     folder: Path,
     output: Path,

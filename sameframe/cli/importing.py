@@ -14,6 +14,7 @@ from sameframe.api.old_decisions import Kind
 from sameframe.cli.ingest import progress
 from sameframe.cli.output import complain, plain, print_json
 from sameframe.cli.saving import saved
+from sameframe.cli.spool import spooled
 from sameframe.feeds.cells import id_cell
 from sameframe.feeds.sheets import VERDICT_COLUMNS, header, lines, verdict_row
 from sameframe.schemas.errors import InputError
@@ -30,6 +31,7 @@ WORDS: dict[Kind, str] = {
 }
 
 
+@spooled
 async def run_import(
     library: Importer,
     source: str,

@@ -6,12 +6,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager, nullcontext, suppress
 from typing import Any, Protocol
 
 from typer import echo
 
 from sameframe.cli.output import complain, plain, print_json, print_verdict
+from sameframe.cli.spool import room, spooled_output
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
@@ -42,29 +43,34 @@ async def run_ingest(
             if isinstance(read, InputError):
                 counts["rejected"] += 1
                 complain(read)
+                await room()
             else:
                 yield read
 
-    with suppress(*[asyncio.CancelledError] * watch):  # Ctrl-C is how a watch ends
+    # Ctrl-C is how a watch ends.
+    with suppress(asyncio.CancelledError) if watch else nullcontext(), spooled_output():
         async with library, aclosing(library.ingest(Checked(events()))) as verdicts:
             with progress(sources, watch, as_json) as show:
                 async for verdict in verdicts:
                     counts[verdict.status] += 1
                     print_verdict(verdict, as_json)
                     show(counts)
+                    await room()
 
     rejected, seconds = counts.pop("rejected", 0), time.monotonic() - started
     total = counts.total()
     kinds = ", ".join(f"{counts[k]:,} {k}" for k in ("unique", "related", "duplicate", "failed"))
     bad = f"; {rejected:,} rejected" if rejected else ""
-    echo(f"{total:,} uploads in {seconds:.1f} s ({total / seconds:,.0f}/s): {kinds}{bad}", err=True)
+    pace = f"{seconds:.1f} s ({total / seconds:,.0f}/s)"
+    with spooled_output():  # so that Ctrl-C ends it here too, if nobody reads
+        echo(f"{total:,} uploads in {pace}: {kinds}{bad}", err=True)
     return rejected
 
 
 def show_uploads(sources: Sequence[str], reading: Reading, watch: bool) -> int:
     """Prints them as JSON Lines. Returns how many lines were rejected."""
     total = rejected = 0
-    with suppress(*[KeyboardInterrupt] * watch):
+    with suppress(KeyboardInterrupt) if watch else nullcontext():
         for read in _reads(sources, reading, watch):
             if isinstance(read, InputError):
                 rejected += 1
@@ -89,10 +95,10 @@ def _reads(sources: Sequence[str], reading: Reading, watch: bool) -> Iterator[Re
 async def _in_background(reads: Iterator[Read]) -> AsyncGenerator[Read, None]:
     """A pipe may block for ever, so a thread reads it: one that cannot hold up the exit."""
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[Read | None]()
-    room, crashes = threading.Semaphore(READ_AHEAD), list[Exception]()
+    slots, crashes = threading.Semaphore(READ_AHEAD), list[Exception]()
 
     def put(read: Read | None) -> bool:
-        room.acquire()
+        slots.acquire()
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(queue.put_nowait, read)
         return not loop.is_closed()
@@ -106,7 +112,7 @@ async def _in_background(reads: Iterator[Read]) -> AsyncGenerator[Read, None]:
 
     threading.Thread(target=read_all, daemon=True).start()
     while (read := await queue.get()) is not None:
-        room.release()
+        slots.release()
         yield read
     if crashes:
         raise crashes[0]

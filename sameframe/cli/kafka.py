@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, NoReturn
 from typer import echo
 
 from sameframe.cli.ending import FORESEEN, report
-from sameframe.cli.output import print_json, print_verdict
+from sameframe.cli.output import print_json, print_verdict, start_logging
+from sameframe.cli.spool import flush_briefly, room, spooled, spooled_log
+from sameframe.schemas.credentials import redacted
 from sameframe.schemas.policy import policy_for
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
@@ -67,9 +69,6 @@ def work(settings: Settings, options: "WorkerOptions") -> NoReturn:
 
 def work_then_exit(job: Coroutine[None, None, None]) -> NoReturn:
     """For a job that runs Faust, whose threads would keep the process from ending."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("sameframe").setLevel(logging.INFO)
-    logging.getLogger().handlers[0].addFilter(_is_news())
 
     async def run() -> NoReturn:
         try:
@@ -77,11 +76,14 @@ def work_then_exit(job: Coroutine[None, None, None]) -> NoReturn:
         except FORESEEN as error:
             _exit(report(error))
         except BaseException:
-            traceback.print_exc()
+            sys.stderr.write(redacted(traceback.format_exc()))
             _exit(1)
         _exit(0)
 
-    asyncio.run(run())
+    with spooled_log():
+        start_logging().addFilter(_is_news())
+        logging.getLogger("sameframe").setLevel(logging.INFO)
+        asyncio.run(run())
 
 
 def _is_news() -> Callable[[logging.LogRecord], bool]:
@@ -100,10 +102,11 @@ def _is_news() -> Callable[[logging.LogRecord], bool]:
 
 
 def _exit(code: int) -> NoReturn:
-    sys.stderr.flush()
+    flush_briefly()
     os._exit(code)
 
 
+@spooled
 async def show_verdicts(settings: Settings, follow: bool, as_json: bool) -> None:
     async with (
         Broker.connect(settings, sends=False) as broker,
@@ -111,6 +114,7 @@ async def show_verdicts(settings: Settings, follow: bool, as_json: bool) -> None
     ):
         async for verdict in verdicts:
             print_verdict(verdict, as_json)
+            await room()
 
 
 async def show_status(settings: Settings, as_json: bool) -> None:
@@ -142,4 +146,5 @@ async def move(data: Path, settings: Settings) -> None:
         Broker.connect(settings) as broker,
     ):
         await move_to_kafka(Folder(folder.path, frozen), broker)
-        echo(f"Copied {await broker.resolved():,} ledger entries. Now start the workers.")
+        copied = await broker.resolved()
+    echo(f"Copied {copied:,} ledger entries. Now start the workers.")

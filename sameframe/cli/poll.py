@@ -13,6 +13,7 @@ from typer import echo
 
 from sameframe.cli.ingest import Judge
 from sameframe.cli.output import complain, print_json
+from sameframe.cli.spool import room, spooled
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError, SameframeError
 from sameframe.schemas.upload import Upload
@@ -43,6 +44,7 @@ async def run_poll(
     return not any(polled.faults for polled in polls)
 
 
+@spooled
 async def _round(
     library: Judge, youtube: YouTube, regions: list[str], as_json: bool
 ) -> list[Polled]:
@@ -59,6 +61,7 @@ async def _round(
                     counts[verdict.status] += 1
                     if as_json:
                         print_json(verdict)
+                        await room()
             echo(
                 f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {region}: {_summary(polled, counts)}",
                 err=True,

@@ -6,6 +6,8 @@ from msgspec.structs import asdict
 from typer import echo
 
 from sameframe.cli.output import badge, plain, print_json, print_verdict
+from sameframe.cli.spool import room, spooled
+from sameframe.schemas.credentials import masked_address
 from sameframe.schemas.verdict import Match
 
 if TYPE_CHECKING:
@@ -22,7 +24,8 @@ HASHES = {
 def show_pair(match: Match, copy: str, as_json: bool) -> None:
     if as_json:
         return print_json(match)
-    echo(f"{badge(match.relation)}  {plain(copy)} against {plain(match.video_id)}: {match.reason}")
+    names = f"{plain(masked_address(copy))} against {plain(match.video_id)}"
+    echo(f"{badge(match.relation)}  {names}: {match.reason}")
     lines = {}
     if match.verified:
         lines["confidence"] = f"{match.confidence:.2f}"
@@ -64,10 +67,12 @@ async def show_found(
         echo(f"No match.{hint}", err=True)
 
 
+@spooled
 async def show_verdicts(library: "AsyncLibrary", follow: bool, as_json: bool) -> None:
     async with library:
         async for verdict in library.verdicts(follow=follow):
             print_verdict(verdict, as_json)
+            await room()
 
 
 async def show_status(library: "AsyncLibrary", as_json: bool) -> None:

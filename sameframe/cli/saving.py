@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from sameframe.cli.spool import spooled_output
 from sameframe.schemas.errors import InputError
 
 
@@ -15,8 +16,8 @@ from sameframe.schemas.errors import InputError
 def saved(file: Path | None, overwrite: bool) -> Iterator[BinaryIO]:
     """Standard output, or a file that appears only when it is whole."""
     if file is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with spooled_output():
+            yield sys.stdout.buffer
         return
     if os.path.lexists(file) and not (overwrite and file.is_file() and not file.is_symlink()):
         advice = ", or --overwrite" if file.is_file() and not file.is_symlink() else ""
