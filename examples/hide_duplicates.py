@@ -14,7 +14,10 @@ async def main(broker: str, prefix: str = "sameframe") -> None:
     revisions: dict[str, int] = {}
     hidden: set[str] = set()
     async with AIOKafkaConsumer(
-        f"{prefix}.verdicts", bootstrap_servers=broker, auto_offset_reset="earliest"
+        f"{prefix}.verdicts",
+        bootstrap_servers=broker,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
     ) as consumer:
         async for message in consumer:
             verdict = json.loads(message.value)

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
+from sameframe.schemas.credentials import redacted, redacted_bytes
 from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.messages import DeadLetter, Opening
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
@@ -41,6 +42,8 @@ class Broker:
         self.settings = settings
         self.admin = AIOKafkaAdminClient(**settings.client)
         self.topics = Topics(self.admin, settings.prefix)
+        # It reads no message, and its ends include open transactions: state that is rebuilt up to
+        # an end must not lack what was written behind one.
         self._asker = AIOKafkaConsumer(**settings.client)
         # Idempotent, so that its own retries neither repeat nor reorder messages.
         self._producer = AIOKafkaProducer(
@@ -87,8 +90,8 @@ class Broker:
 
     async def reject(self, message: Message, cause: str = "sameframe did not write it") -> None:
         topic, partition, offset, value, _ = message
+        cause, start = redacted(cause), redacted_bytes(value[:MAX_UPLOAD_BYTES])
         log.warning("%s/%d at offset %d is a dead letter: %r", topic, partition, offset, cause)
-        start = value[:MAX_UPLOAD_BYTES]
         letter = DeadLetter(
             topic=topic, partition=partition, offset=offset, cause=cause, value=start
         )
@@ -100,7 +103,7 @@ class Broker:
                 await self.reject(message)
 
     async def spans(self, places: Iterable[Partition]) -> dict[Partition, range]:
-        """The offsets that each partition holds now."""
+        """The offsets that each partition holds now. Transactions leave some with no message."""
         asked = [TopicPartition(*place) for place in places]
         starts = await self._asker.beginning_offsets(asked)
         ends = await self._asker.end_offsets(asked)
@@ -117,18 +120,33 @@ class Broker:
                 async for messages in reader.until({place: end}):
                     yield messages
 
-    async def first(
-        self, codec: Codec[Record], place: Partition, offsets: Iterable[int]
-    ) -> Record | None:
+    async def first(self, codec: Codec[Record], place: Partition, offsets: range) -> Record | None:
         """The first of our own records at those offsets."""
-        for offset in offsets:
-            async with aclosing(self.read(place, offset, offset + 1)) as batches:
-                if records := codec.decode_all(await anext(batches, [])):
-                    return records[0]
+        async with aclosing(self.read(place, offsets.start, offsets.stop)) as batches:
+            async for messages in batches:
+                if own := next((message for message in messages if not message.foreign), None):
+                    return codec.decode(own)
         return None
 
     async def last(self, codec: Codec[Record], place: Partition) -> Record | None:
-        return await self.first(codec, place, reversed(await self.span(place)))
+        message = await self._last_message(place, lambda message: not message.foreign)
+        return codec.decode(message) if message else None
+
+    async def end(self, place: Partition) -> int:
+        """The offset after the last message, which is as far as a stage can get."""
+        message = await self._last_message(place, lambda _: True)
+        return message.offset + 1 if message else 0
+
+    async def _last_message(
+        self, place: Partition, wanted: Callable[[Message], bool]
+    ) -> Message | None:
+        """Looks back in growing steps, since an aborted transaction may fill many offsets."""
+        unread, step, found = await self.span(place), 1, None
+        while unread and not found:
+            unread, tail, step = unread[:-step], unread[-step:], step * 4
+            async for messages in self.read(place, tail.start, tail.stop):
+                found = next(filter(wanted, reversed(messages)), found)
+        return found
 
     async def resolved(self) -> int:
         """A ledger entry up to which every outcome is on its topic."""
@@ -152,7 +170,7 @@ class Broker:
                 f"there is no library with the prefix {self.topics.prefix} at "
                 f"{self.settings.address}; `sameframe worker` makes one"
             )
-        if not isinstance(first := await self.first(wire.LEDGER, ledger, [0]), Opening):
+        if not isinstance(first := await self.first(wire.LEDGER, ledger, range(1)), Opening):
             raise BrokerError(f"{ledger.topic} is not a sameframe ledger; choose another --prefix")
         return first
 

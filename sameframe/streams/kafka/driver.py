@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as stock
 
 from sameframe.streams.kafka.connecting import stop_briefly
-from sameframe.streams.kafka.reader import FETCH_BYTES
+from sameframe.streams.kafka.reader import FETCH_BYTES, ISOLATION
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Partition
 
@@ -58,6 +58,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
             client_id=f"sameframe-{time.time_ns()}",
             enable_auto_commit=False,
             auto_offset_reset="earliest",
+            isolation_level=ISOLATION,
             max_partition_fetch_bytes=FETCH_BYTES,
             session_timeout_ms=settings.session_ms,
             heartbeat_interval_ms=min(HEARTBEAT_MS, settings.session_ms // 4),

@@ -16,6 +16,9 @@ from sameframe.streams.kafka.wire import Message, Partition, message_from
 BATCH = 256
 FETCH_BYTES = 1024 * 1024  # of each partition; with one fetch in hand, this bounds memory
 POLL_MS = 500
+# Transaction markers move the position and yield nothing, so a poll sits out its time on them.
+BOUNDED_POLL_MS = 50
+ISOLATION = "read_committed"  # aiokafka's default also delivers aborted transactions
 COMMIT_S = 5  # a commit only saves work, so it is not waited for through an outage
 
 
@@ -39,6 +42,7 @@ class Reader:
             group_id=group,
             enable_auto_commit=False,
             auto_offset_reset="earliest" if expires else "none",
+            isolation_level=ISOLATION,
             max_partition_fetch_bytes=FETCH_BYTES,
         )
 
@@ -61,7 +65,7 @@ class Reader:
 
     async def take(self) -> list[Message]:
         """Waits for at least one message."""
-        while not (messages := await self._poll()):
+        while not (messages := await self._poll(POLL_MS)):
             pass
         return messages
 
@@ -70,21 +74,26 @@ class Reader:
             yield await self.take()
 
     async def until(self, ends: Mapping[Partition, int]) -> AsyncGenerator[list[Message], None]:
-        """Everything before those offsets."""
+        """Everything before those offsets. It waits for a transaction that is open there."""
         for place, end in ends.items():
             while await self._consumer.position(TopicPartition(*place)) < end:
-                polled = await self._poll()
+                polled = await self._poll(BOUNDED_POLL_MS)
                 if messages := [m for m in polled if m.offset < ends[Partition(*m[:2])]]:
                     yield messages
+
+    async def stable_ends(self) -> dict[Partition, int]:
+        """Where each partition ends, or else where its first open transaction starts."""
+        ends = await self._consumer.end_offsets([*self._starts])
+        return {Partition(*place): end for place, end in ends.items()}
 
     async def commit(self, offset: int) -> None:
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(COMMIT_S):
                 await self._consumer.commit(dict.fromkeys(self._starts, offset))
 
-    async def _poll(self) -> list[Message]:
+    async def _poll(self, timeout_ms: int) -> list[Message]:
         try:
-            polled = await self._consumer.getmany(timeout_ms=POLL_MS, max_records=BATCH)
+            polled = await self._consumer.getmany(timeout_ms=timeout_ms, max_records=BATCH)
         except OffsetOutOfRangeError as error:
             [(place, offset)] = error.args[0].items()
             raise BrokerError(

@@ -161,8 +161,8 @@ async def _drain(broker: Broker, members: dict[str, Member]) -> None:
     for kind, source in (("shards", "ledger"), ("ledger", "ledger"), ("outcomes", "outcomes")):
         if member := members.get(kind):
             async with asyncio.timeout(STALLED_S):
-                span = await broker.span(broker.partition(source))
-            await _reach(member, span.stop)
+                end = await broker.end(broker.partition(source))
+            await _reach(member, end)
 
 
 async def _reach(member: Member, end: int) -> None:
