@@ -92,12 +92,13 @@ def test_poll_holds_up_nothing_and_ends_when_its_reader_leaves(data, site, monke
         assert process.wait(PATIENCE_S) == 141
 
 
-def test_an_export_does_not_keep_a_removed_video_in_the_log(library, uploads, tmp_path):
-    library.ingest(uploads)
-    with unread("export", "verdicts", "--json", "--data", tmp_path / "data") as (process, out):
+def test_an_export_keeps_no_transaction_open_for_its_reader(data, uploads):
+    with Library(data) as library:
+        library.ingest(uploads)
+    with unread("export", "verdicts", "--json", "--data", data) as (process, out):
         while not out.readline().strip():  # once it has its transaction, nothing more is read
             pass
-        take_down(tmp_path / "data", "v7")
+        take_down(data, "v7")
         assert json.loads(out.read().split(b"\n")[-2])["status"] == "unique"
         assert process.wait() == 0
 

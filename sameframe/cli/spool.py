@@ -20,7 +20,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 MEMORY_BYTES = 1 << 20  # more than this waits in a temporary file
-AHEAD_BYTES = 1 << 18  # how far `room` lets a command run ahead of its reader
+AHEAD_BYTES = MEMORY_BYTES // 2  # how far `room` lets a command run ahead of its reader
 CHUNK_BYTES = 1 << 16
 GATHER_S = 0.005  # between writes, so that lines leave together
 GRACE_S = 0.5  # for the reader to take the rest, once the command has been told to stop
@@ -177,7 +177,7 @@ async def room() -> None:
     """Waits while a reader is far behind. Call it only with no transaction open."""
     for spool in _spools():
         while spool.backlog > AHEAD_BYTES and not spool.failure:
-            await asyncio.sleep(10 * GATHER_S)
+            await asyncio.to_thread(spool.wait, GRACE_S)  # briefly, so that it can be cancelled
 
 
 def flush_briefly() -> None:
