@@ -18,12 +18,11 @@ KNEE = 0.7  # of reference white; brighter light is rolled off, not clipped
 
 
 class Projector:
-    def __init__(self, pixel_aspect: Fraction | None) -> None:
-        self._pixel_aspect = float(pixel_aspect or 1)
+    def __init__(self) -> None:
         self._scaler = VideoReformatter()  # keeps its tables from frame to frame
 
-    def show(self, frame: VideoFrame) -> Decoded:
-        width, height = max(1, round(frame.width * self._pixel_aspect)), frame.height
+    def show(self, frame: VideoFrame, pixel_aspect: Fraction | None) -> Decoded:
+        width, height = max(1, round(frame.width * float(pixel_aspect or 1))), frame.height
         scale = min(1, (WORKING_PIXELS / (width * height)) ** 0.5)
         high_range = frame.color_trc in (PQ, HLG)
         pixels = self._scaler.reformat(

@@ -6,13 +6,14 @@ the exact frames to take. The second pass decodes those, and the frames that the
 
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from sameframe.media.frames import Projector
 from sameframe.media.limits import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_VIDEO_S, TOO_LONG
 from sameframe.media.progress import advance
 from sameframe.media.sampling import Reel, interval_s, sample_times
+from sameframe.media.timestamps import JumpingClock
 from sameframe.schemas.errors import DecodeError
 
 # Containers that hold all their own data. Playlists, concat scripts and picture patterns name
@@ -31,6 +33,7 @@ OPTIONS = {
     "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg,mp3,wav,flac,aac",
     "protocol_whitelist": "file",
 }
+MPEG = "mpegts", "mpeg"
 DECODING = {"max_pixels": str(MAX_FRAME_PIXELS)}  # opening a file decodes a frame too
 _PYAV = int(av.__version__.partition(".")[0])
 # Tags need not be in UTF-8. PyAV has to be told so before 19, and from then on refuses to be.
@@ -42,7 +45,7 @@ MOST_LOST = 0.1  # of the samples, to damage
 
 
 class _Packets(NamedTuple):
-    """In decoding order. Times are in seconds, as the file counts them."""
+    """In decoding order. Times are in seconds, as the file counts them, less any jumps."""
 
     times: NDArray[np.float64]  # NaN for a frame that an edit list leaves out
     keys: NDArray[np.intp]  # the numbers of the key frames
@@ -50,12 +53,20 @@ class _Packets(NamedTuple):
     timed: bool  # they say when they are shown, so they can be picked before they are decoded
 
 
+def _open(file: Path, **options: str) -> InputContainer:
+    return av.open(
+        f"file:{file}", "r", options=DECODING, container_options=OPTIONS | options, **TAGS
+    )
+
+
 @contextmanager
 def _opened(file: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
-        container = av.open(
-            f"file:{file}", "r", options=DECODING, container_options=OPTIONS, **TAGS
-        )
+        container = _open(file)
+        if container.format.name == "mpegts":
+            container.close()
+            # After a join, the picture may go on under another PID. Other formats refuse this.
+            container = _open(file, merge_pmt_versions="1")
     except av.FFmpegError:
         known = "MP4, MOV, Matroska, WebM, AVI, FLV, MPEG, WMV or Ogg"
         raise DecodeError(
@@ -87,30 +98,46 @@ def read_video(file: Path) -> Reel:
 
 
 def _scan(file: Path) -> _Packets:
-    times, keys, timed = array("d"), array("q"), True
+    stamps, lengths, keys, timed = array("d"), array("d"), array("q"), True
     with _opened(file) as (container, stream):
         tick = float(stream.time_base or 0)
         usual = 1 / float(stream.guessed_rate or 25)
-        start, end, time = np.inf, -np.inf, -usual
-        for packet in container.demux(stream):
+        clock, time = JumpingClock() if _may_jump(container) else None, -usual
+        reached = 0  # bytes
+        for packet in container.demux(stream, *container.streams.audio[: 1 if clock else 0]):
             advance()
-            if not packet.size:
+            if packet.stream is not stream or not packet.size:
+                if clock and packet.duration:  # Ogg repeats a frame with an empty packet
+                    clock.hear(float(packet.duration * (packet.time_base or 0)))
                 continue
             timed &= packet.pts is not None
             stamp = packet.dts if packet.pts is None else packet.pts
             time = time + usual if stamp is None else stamp * tick
+            if clock:
+                decoded_at = None if packet.dts is None else packet.dts * tick
+                time = clock.see(time, decoded_at, packet.is_keyframe)
+                reached = (packet.pos or reached) + packet.size
             if packet.is_keyframe:
-                keys.append(len(times))
-            times.append(np.nan if packet.is_discard else time)
-            if not packet.is_discard:
-                start, end = (
-                    min(start, time),
-                    max(end, time + ((packet.duration or 0) * tick or usual)),
-                )
-            if end - start > MAX_VIDEO_S or len(times) > MAX_FRAMES:
+                keys.append(len(stamps))
+            stamps.append(np.nan if packet.is_discard else time)
+            lengths.append((packet.duration or 0) * tick or usual)
+            if len(stamps) > MAX_FRAMES:
                 raise DecodeError(TOO_LONG)
+        times = np.asarray(stamps)
+        if np.isnan(times).all():
+            raise DecodeError("the video has no frames, or is truncated")
+        if clock:
+            times = clock.continuous(times, np.asarray(lengths))
+        start, end = float(np.nanmin(times)), float(np.nanmax(times + lengths))
         if end <= start:
             raise DecodeError("the video has no frames, or is truncated")
+        if end - start > MAX_VIDEO_S:
+            raise DecodeError(TOO_LONG)
+        if container.format.name == "mpegts" and _has_video_after(file, reached):
+            raise DecodeError(
+                f"after {end - start:.1f} s the video goes on in a stream of another kind; "
+                "send its parts one by one"
+            )
         declared = _declared_s(stream)
         if (
             declared - (end - start) > max(MISSING_S, MISSING_SHARE * declared)
@@ -119,7 +146,25 @@ def _scan(file: Path) -> _Packets:
             raise DecodeError(
                 f"the video is truncated: {end - start:.1f} s of {declared:.1f} s are there"
             )
-    return _Packets(np.asarray(times), np.asarray(keys, np.intp), end, timed)
+    return _Packets(times, np.asarray(keys, np.intp), end, timed)
+
+
+def _may_jump(container: InputContainer) -> bool:
+    """In any other format, a gap between two frames is the first one held."""
+    return bool(container.format.flags & Flags.ts_discont.value)
+
+
+def _has_video_after(file: Path, reached: int) -> bool:
+    """Joined parts may differ in their streams. The first part must not pass for the whole."""
+    size = file.stat().st_size
+    if size - reached > MISSING_SHARE * size:
+        middle = str((reached + size) // 2)  # clear of the tables that describe the first part
+        with suppress(av.FFmpegError), _open(file, skip_initial_bytes=middle) as rest:
+            for packet in rest.demux():
+                advance()
+                if packet.size and packet.stream.type == "video":
+                    return True
+    return False
 
 
 def _declared_s(stream: VideoStream) -> float:
@@ -168,15 +213,16 @@ def _frames(file: Path, packets: _Packets, start: float) -> Iterator[tuple[float
     due = packets.times[picked] - 1e-6
     taken, shown = 0, None
     with _opened(file) as (container, stream):
-        projector = Projector(stream.sample_aspect_ratio)
-        lost = 0
+        projector, lost = Projector(), 0
+        # After a join, the pixels may have another shape, which only the decoder learns.
+        shaped = stream.codec_context if container.format.name in MPEG else stream
         for time, frame in _decoded(container, stream, packets, picked):
             shown = None
             while taken < len(due) and due[taken] <= time:
                 if packets.timed and time - due[taken] > interval_s(packets.end - start):
                     lost += 1
                 else:
-                    shown = shown or projector.show(frame)
+                    shown = shown or projector.show(frame, shaped.sample_aspect_ratio)
                     yield float(times[taken]), shown
                 taken += 1
     if lost + len(due) - taken > MOST_LOST * len(due) + (len(due) > 2):
@@ -201,8 +247,10 @@ def _decoded(
         except av.InvalidDataError:  # a player would go on, and so do we
             return
         for frame in frames:
-            known = packets.timed and frame.pts is not None
-            yield float(frame.pts * stream.time_base) if known else next(in_order, np.inf), frame  # type: ignore[operator]
+            if packets.timed and frame.pts is not None:
+                yield float(packets.times[frame.pts]), frame
+            else:
+                yield next(in_order, np.inf), frame
 
     running = False
     for number, packet in zip(range(len(needed)), whole, strict=False):
@@ -210,6 +258,7 @@ def _decoded(
         if needed[number]:
             spare = packets.timed and number not in wanted
             codec.skip_frame = "NONREF" if spare else "DEFAULT"
+            packet.pts = number  # its frame carries this, and a timestamp may come twice
             yield from decode(packet)
         elif running:  # get out what the decoder holds back, before the gap
             yield from decode(None)
