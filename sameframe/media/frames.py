@@ -1,7 +1,5 @@
 """A decoded video frame as it is meant to be seen: upright, in square pixels, in ordinary range."""
 
-from fractions import Fraction
-
 import cv2
 import numpy as np
 from av import VideoFrame
@@ -21,8 +19,8 @@ class Projector:
     def __init__(self) -> None:
         self._scaler = VideoReformatter()  # keeps its tables from frame to frame
 
-    def show(self, frame: VideoFrame, pixel_aspect: Fraction | None) -> Decoded:
-        width, height = max(1, round(frame.width * float(pixel_aspect or 1))), frame.height
+    def show(self, frame: VideoFrame, pixel_aspect: float) -> Decoded:
+        width, height = max(1, round(frame.width * pixel_aspect)), frame.height
         scale = min(1, (WORKING_PIXELS / (width * height)) ** 0.5)
         high_range = frame.color_trc in (PQ, HLG)
         pixels = self._scaler.reformat(

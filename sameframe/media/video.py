@@ -54,9 +54,10 @@ class _Packets(NamedTuple):
 
 
 def _open(file: Path, **options: str) -> InputContainer:
-    return av.open(
+    container: InputContainer = av.open(
         f"file:{file}", "r", options=DECODING, container_options=OPTIONS | options, **TAGS
     )
+    return container
 
 
 @contextmanager
@@ -162,7 +163,7 @@ def _has_video_after(file: Path, reached: int) -> bool:
         with suppress(av.FFmpegError), _open(file, skip_initial_bytes=middle) as rest:
             for packet in rest.demux():
                 advance()
-                if packet.size and packet.stream.type == "video":
+                if packet.size and isinstance(packet.stream, VideoStream):
                     return True
     return False
 
@@ -222,7 +223,7 @@ def _frames(file: Path, packets: _Packets, start: float) -> Iterator[tuple[float
                 if packets.timed and time - due[taken] > interval_s(packets.end - start):
                     lost += 1
                 else:
-                    shown = shown or projector.show(frame, shaped.sample_aspect_ratio)
+                    shown = shown or projector.show(frame, float(shaped.sample_aspect_ratio or 1))
                     yield float(times[taken]), shown
                 taken += 1
     if lost + len(due) - taken > MOST_LOST * len(due) + (len(due) > 2):
