@@ -213,6 +213,57 @@ def test_a_download_is_one_upload_with_the_files_beside_it(read, tmp_path):
         assert (ids(found), found[1]) == ([f"{tmp_path / stem}.final.mp4", "-07"], download)
 
 
+def generic(address, **more):
+    named = {"id": "video", "extractor": "generic", "extractor_key": "Generic", "thumbnail": URL}
+    return json.dumps(named | {"webpage_url": f"https://{address}"} | more)
+
+
+def test_videos_that_yt_dlp_names_after_their_files_stay_apart(read):
+    html5 = {"extractor": "html5", "extractor_key": "HTML5MediaEmbed"}
+    records = [
+        generic("a.example/one/video.mp4", direct=True),
+        generic("a.example/two/video.mp4", direct=True),
+        generic("b.example/one/video.mp4", direct=True),
+        *(generic(f"a.example/get.php?clip={n}", id="get") for n in (1, 2)),
+        *(generic(f"a.example/{n}/", id=f"page-{m}", **html5) for n in (1, 2) for m in (1, 2)),
+        *(generic("a.example/list", playlist_index=n, url=f"/{n}/video.mp4") for n in (1, 2)),
+    ]
+    found = ids(read("all.jsonl", "\n".join(records)))
+    assert len(set(found)) == len(records)
+    assert found[0] == "video-0f448d007061f681"  # stored libraries hold it, so it must never change
+    assert ids(read("a.info.json", records[0])) == found[:1]
+
+
+def test_a_generic_id_holds_no_credential(read):
+    address = "ann:secret@a.example/video.mp4?sig=secret&v=1.2"
+    [found] = ids(read("a.info.json", generic(address, id="video.mp4?sig=secret&v=1")))
+    assert found.rpartition("-")[0] == "video"
+
+
+def test_all_of_a_downloads_thumbnails_belong_to_it(read, tmp_path):
+    listed = {"thumbnails": [{"id": name, "url": URL} for name in ("9", "v1.2", "10", "gone")]}
+    for name in ("a.b.9.jpg", "a.b.v1.2.jpg", "a.b.10.webp", "a.b.mine.jpg", "list.9.jpg"):
+        scene(1).resize((8, 8)).save(name)
+    Path("list.info.json").write_text(json.dumps({"id": "p", "_type": "playlist"} | listed))
+    [download] = read("a.b.info.json", json.dumps(INFO | listed))
+    assert download == Upload(video_id="-07", thumbnail_url=f"{tmp_path}/a.b.10.webp")
+    for found in (read("."), [*read_uploads(*sorted(tmp_path.iterdir()))]):
+        assert (ids(found), found[0]) == (["-07", f"{tmp_path}/a.b.mine.jpg"], download)
+
+
+def test_watched_thumbnails_wait_for_their_record_but_not_for_ever(tmp_path):
+    watcher = Watcher([tmp_path])
+    due = {11: ["a.info.json"], 60: ["camera.0.jpg"], 61: ["camera.1.jpg"]}
+    for now in range(62):
+        (tmp_path / f"camera.{now}.jpg").write_bytes(b"x")
+        if now < 9:
+            (tmp_path / f"a.{now}.jpg").write_bytes(b"x")
+        elif now == 9:
+            (tmp_path / "a.info.json").write_text(json.dumps(INFO))
+        given = [bundle[0].name for bundle in watcher.look(now)]
+        assert given == due.get(now, [])
+
+
 def test_media_beside_a_broken_record_are_still_read(read, tmp_path):
     Path("a.mp4").touch()
     Path("a.info.json").write_text('{"id": ')

@@ -45,11 +45,19 @@ def read_sources(
 ) -> Iterator[Read]:
     """With `watch`, the folders come last, and never end."""
     watched = [source for source in sources if watch and is_folder(source)]
-    infos = {os.path.abspath(source) for source in sources if source.endswith(INFO)}
+    # `downloads/*` names a video both by its own files and by its `.info.json`.
+    beside = {os.path.abspath(source): list[Path]() for source in sources if source.endswith(INFO)}
+    alone = []
     for source in sources:
-        # `downloads/*` names a video both by its own file and by its `.info.json`.
-        told = infos and is_media(Path(source)) and infos & {*infos_for(os.path.abspath(source))}
-        if not told and source not in watched:
+        file = os.path.abspath(source)
+        if beside and is_media(Path(file)) and (infos := beside.keys() & infos_for(file)):
+            beside[max(infos, key=len)].append(Path(file))
+        elif source not in watched:
+            alone.append(source)
+    for source in alone:
+        if (named := beside.get(file := os.path.abspath(source))) and not is_folder(source):
+            yield from read_bundle((*dict.fromkeys([*bundle_of(Path(file)), *named]),))
+        else:
             yield from read_source(source, reading)
     if watched:
         from sameframe.sources import watching

@@ -2,14 +2,23 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from sameframe.schemas.errors import InputError
-from sameframe.schemas.upload import upload_from
+from sameframe.schemas.upload import Upload, upload_from
 from sameframe.sources.documents import json_values
 from sameframe.sources.reading import Read
 from sameframe.sources.text import ENCODING, opened, pieces
-from sameframe.sources.yt_dlp import INFO, UNFINISHED, is_info, is_playlist, upload_from_info
+from sameframe.sources.yt_dlp import (
+    INFO,
+    UNFINISHED,
+    is_info,
+    is_playlist,
+    thumbnail_ids,
+    upload_from_info,
+)
 
 PICTURE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif"),
@@ -55,8 +64,17 @@ def bundles(folder: Path) -> Iterator[Bundle | InputError]:
 
 def infos_for(file: str) -> list[str]:
     """The names that this file's `.info.json` could have."""
-    stems = os.path.splitext(file)[0], UNFINISHED.sub("", file)
+    stems = os.path.splitext(file)[0], UNFINISHED.sub("", file), *thumbnail_stems(file)
     return [] if file.endswith(INFO) else [stem + INFO for stem in stems]
+
+
+def thumbnail_stems(file: str) -> list[str]:
+    """What `Name` could be, if this is `Name.ID.jpg`. Either part may have dots in it."""
+    stem, suffix = os.path.splitext(file)
+    if suffix.lower() not in PICTURE_SUFFIXES:
+        return []
+    start = len(stem) - len(os.path.basename(stem))
+    return [stem[:at] for at in range(start, len(stem)) if stem[at] == "."]
 
 
 def bundle_of(file: Path) -> Bundle:
@@ -74,29 +92,45 @@ def read_bundle(bundle: Bundle) -> Iterator[Read]:
         return
     stem = first.name.removesuffix(INFO)
     saved = [file for file in beside if file.stem == stem and is_media(file)]
+    others = [file for file in beside if file.stem != stem and _is_picture(file)]
     try:
-        yield from _download(first, saved)
+        info = _info(first)
+        thumbnails = [f"{stem}.{each}" for each in thumbnail_ids(info)]
+        others = [file for file in others if file.stem not in thumbnails]
+        if not is_playlist(info):  # its videos have their own files, and its picture is no video's
+            yield _download(first, info, saved, thumbnails)
     except InputError as error:
         yield error
         yield from map(_media, saved)
+    yield from map(_media, others)  # only their names are like a thumbnail's
 
 
-def _download(file: Path, saved: Sequence[Path]) -> Iterator[Read]:
+def _info(file: Path) -> dict[str, Any]:
     if not file.is_file():  # opening a pipe would wait for ever
         raise InputError(f"cannot read {file}: it is not a regular file")
     with opened(file, ENCODING) as text:
         _, info = next(json_values(pieces(text, str(file)), str(file)), ("", None))
     if not (isinstance(info, dict) and is_info(info)):
         raise InputError(f"{file}: it is not a record of yt-dlp's")
-    if is_playlist(info):  # its videos have their own files, and its picture is no video's
-        return
+    return info
+
+
+def _download(
+    file: Path, info: dict[str, Any], saved: Sequence[Path], thumbnails: Sequence[str]
+) -> Upload:
+    """`thumbnails` has the stems of those that may have been saved, the best first."""
     saved = sorted(saved, key=lambda each: each.suffix != f".{info.get('ext')}")
     video = next(filter(_moves, saved), None)
-    picture = next((f for f in saved if f != video and f.suffix.lower() in PICTURE_SUFFIXES), None)
+    listed = (file.parent / (stem + s) for stem in thumbnails for s in sorted(PICTURE_SUFFIXES))
+    pictures = chain(filter(_is_picture, saved), filter(os.path.isfile, listed))
     try:
-        yield upload_from_info(info, video, picture)
+        return upload_from_info(info, video, next((f for f in pictures if f != video), None))
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+
+
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in PICTURE_SUFFIXES
 
 
 def _media(file: Path) -> Read:

@@ -1,5 +1,6 @@
 """What yt-dlp says of a video, as an upload."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,9 @@ from sameframe.schemas.upload import Upload, upload_from
 INFO = ".info.json"
 # A download under way, and the separate streams that it is merged from.
 UNFINISHED = re.compile(r"(\.f(\d|hls|dash|http)[\w-]*|\.temp)?\.\w+(\.part(-Frag\d+)?|\.ytdl)*$")
+# These serve any site, and take a video's id from the last part of its address, such as `video`.
+# Each is here by its name, and by its key where that differs.
+GENERIC_EXTRACTORS = "generic", "html5", "html5mediaembed", "rtmp"
 
 
 def is_info(value: Mapping[str, Any]) -> bool:
@@ -35,7 +39,7 @@ def upload_from_info(
         raise InputError("it names no thumbnail, and no video or picture is saved beside it")
     return upload_from(
         {
-            "video_id": info.get("id"),
+            "video_id": _video_id(info),
             "video_url": video,
             "thumbnail_url": picture,
             "title": info.get("title"),
@@ -49,9 +53,36 @@ def upload_from_info(
     )
 
 
-def _thumbnail_address(info: Mapping[str, Any]) -> str | None:
-    """Its list runs from worst to best, and has guesses; `thumbnail` is the one that it chose."""
+def _video_id(info: Mapping[str, Any]) -> object:
+    """Ids are published, and an address may hold a credential, so only its digest is added."""
+    extractor = str(info.get("extractor") or info.get("extractor_key") or info.get("ie_key"))
+    page = info.get("webpage_url") or info.get("url")
+    if not (page and extractor.lower() in GENERIC_EXTRACTORS):
+        return info.get("id")
+    page = str(page).partition("#")[0]
+    place = f"{page} {info.get('id')}"
+    if extractor == "generic" and info.get("playlist_index") and not info.get("direct"):
+        place += f" {info.get('url') or info['playlist_index']}"  # one page's videos can share one
+    digest = hashlib.blake2b(place.encode(errors="replace"), digest_size=8).hexdigest()
+    # Its own id will not serve as the name, since that can have a part of the query in it.
+    name = Path(page.partition("?")[0].rpartition("@")[2]).stem
+    return f"{name:.100}-{digest}"
+
+
+def thumbnail_ids(info: Mapping[str, Any]) -> list[str]:
+    """The best first. `--write-all-thumbnails` saves each as `Name.ID.jpg`."""
+    ids = (str(each["id"]) for each in _thumbnails(info) if "id" in each)
+    return [each for each in ids if not re.search(r"[/\\]", each)]
+
+
+def _thumbnails(info: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The best first. Its own list runs from worst to best."""
     listed = info["thumbnails"] if isinstance(info.get("thumbnails"), list) else []
-    others = (each.get("url") for each in reversed(listed) if isinstance(each, dict))
+    return [each for each in reversed(listed) if isinstance(each, dict)]
+
+
+def _thumbnail_address(info: Mapping[str, Any]) -> str | None:
+    """The list has guesses; `thumbnail` is the one that it chose."""
+    others = (each.get("url") for each in _thumbnails(info))
     addresses = map(str, (info.get("thumbnail"), *others))
     return next((each for each in addresses if each.startswith(("https://", "http://"))), None)
