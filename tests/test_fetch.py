@@ -1,5 +1,7 @@
 import asyncio
+import socket
 import threading
+from base64 import b64encode
 from contextlib import aclosing
 from email.utils import formatdate
 
@@ -78,6 +80,88 @@ def test_bad_redirects(site, target, cause):
     site.routes["/a"] = lambda request: request.answer(302, headers={"Location": target})
     with pytest.raises(MediaError, match=cause):
         get(f"{site.url}/a")
+
+
+def echo(request):
+    request.answer(200, f"{request.path} {request.headers['Authorization']}".encode())
+
+
+def redirect(target):
+    return lambda request: request.answer(302, headers={"Location": target})
+
+
+SIGNED = "/b/a%2Fb%7e%41/./c//d;e=[1]?X-Amz-Credential=k%2F1%2fs3&sig=a+b%3D%3a&list=a|b&bare"
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        (SIGNED, SIGNED),
+        ("/a b/料.jpg?q=é %2F#part", "/a%20b/%E6%96%99.jpg?q=%C3%A9%20%2F"),
+        ("/100%.jpg", "/100%25.jpg"),
+    ],
+)
+def test_an_address_is_sent_as_given(site, given, sent):
+    site.routes[sent] = echo
+    site.routes["/moved"] = redirect((site.url + given).encode().decode("latin-1"))
+    assert get(site.url + given, f"{site.url}/moved") == [f"{sent} None".encode()] * 2
+
+
+@pytest.mark.parametrize(
+    ("target", "sent"),
+    [
+        ("c%2Fd?s=%2F", "/a%2Fb%20/in/c%2Fd?s=%2F"),
+        ("../c%7E", "/a%2Fb%20/c%7E"),
+        ("/c%2F", "/c%2F"),
+        ("?s=%2F", "/a%2Fb%20/in/x?s=%2F"),
+        ("caf\xe9", "/a%2Fb%20/in/caf%E9"),
+    ],
+)
+def test_relative_redirects(site, target, sent):
+    site.routes |= {"/a%2Fb%20/in/x?old": redirect(target), sent: echo}
+    assert get(f"{site.url}/a%2Fb%20/in/x?old") == [f"{sent} None".encode()]
+
+
+def test_an_international_host_name_is_looked_up_and_judged(site, monkeypatch):
+    look_up, hosts = socket.getaddrinfo, {"xn--bcher-kva.test": "127.0.0.1"}
+    monkeypatch.setattr(socket, "getaddrinfo", lambda h, *a, **k: look_up(hosts[h], *a, **k))
+    site.routes["/a%2F"] = lambda request: request.answer(200, request.headers["Host"].encode())
+    address = f"HTTP://Bücher.test:{site.server_port}/a%2F"
+    assert get(address, allow=["bücher.test"]) == [b"xn--bcher-kva.test:%d" % site.server_port]
+    with pytest.raises(MediaError, match="--allow-host"):
+        get(address, allow=())
+
+
+def test_a_password_goes_only_to_its_own_host(site, new_site):
+    other = new_site()
+    site.routes["/b"] = other.routes["/b"] = echo
+    targets = ["b", f"{site.url}/b", f"{other.url}/b", f"{other.url.removeprefix('http:')}/b"]
+    site.routes |= {f"/{n}": redirect(target) for n, target in enumerate(targets)}
+    signed_in = site.url.replace("//", "//ann:p%40ss@")
+    assert get(*(f"{signed_in}/{n}" for n in range(4))) == [
+        *[b"/b Basic " + b64encode(b"ann:p@ss")] * 2,
+        *[b"/b None"] * 2,
+    ]
+
+
+@pytest.mark.parametrize("start", ["", "http:/", "http//", "//", "ftp://", "http://"])
+def test_no_error_holds_a_credential(site, library, start):
+    address = f"{start}ann:secret@127.0.0.1:{site.server_port}/a.jpg?sig=secret"
+    [verdict] = library.ingest([{"video_id": "a", "thumbnail_url": address}])
+    assert (verdict.status, "secret" in verdict.reason) == ("failed", False)
+
+
+def test_long_headers(site):
+    site.routes["/a"] = lambda request: request.answer(200, b"ok", {"Link": "x" * 60_000})
+    assert get(f"{site.url}/a") == [b"ok"]
+    site.routes["/b"] = redirect("/a?" + "x" * 70_000)
+    with pytest.raises(MediaError) as caught:
+        get(f"{site.url}/b")
+    assert str(caught.value) == "the answer from 127.0.0.1 has a header of more than 64 kB"
+    assert site.hits["/b"] == 1
+    site.routes["/c"] = lambda request: request.answer(200, b"", {f"X{n}": n for n in range(999)})
+    with pytest.raises(MediaError, match="has too many headers"):
+        get(f"{site.url}/c")
 
 
 def test_connections_are_reused(site):

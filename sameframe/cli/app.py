@@ -15,6 +15,7 @@ from sameframe.cli.address_space import reserve_little
 from sameframe.cli.commands import adding, asking, history, services, writing
 from sameframe.cli.configurable import Configurable
 from sameframe.cli.ending import ending_cleanly
+from sameframe.media import open_files
 
 app = Typer(
     cls=Configurable,
@@ -52,6 +53,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # new objects; a batch makes thousands, and none in a cycle
     reserve_little()
+    open_files.raise_limit()
     atexit.register(gc.freeze)  # or leaving walks every object of every library
     with ending_cleanly():
         app(prog_name="sameframe")

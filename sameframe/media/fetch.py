@@ -5,22 +5,25 @@ import errno
 import hashlib
 import random
 import re
-import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from weakref import WeakValueDictionary
 
 import aiohttp
 from aiohttp import AddrInfoType
+from aiohttp.http_exceptions import LineTooLong
 from yarl import URL
 
+from sameframe.media import open_files
 from sameframe.media.addresses import AllowedHosts, is_public
-from sameframe.media.limits import MAX_UNPACKING, FetchLimits, too_large
+from sameframe.media.connections import FILES_FOR_A_DOWNLOAD, BoundedConnector, IdleConnections
+from sameframe.media.limits import MAX_HEADER_BYTES, MAX_UNPACKING, FetchLimits, too_large
+from sameframe.media.temporary import delete_abandoned, temporary_file
+from sameframe.media.urls import web_url
 from sameframe.schemas.errors import FetchError, UnchangedError
 from sameframe.schemas.ledger import Validators
 
@@ -48,11 +51,13 @@ class _TryAgainError(FetchError):
 
 class Fetcher:
     def __init__(self, allowed: AllowedHosts, limits: FetchLimits) -> None:
-        self._allowed, self._limits = allowed, limits
+        self._allowed, self._limits = allowed, _within_open_files(limits)
         self._slots = asyncio.Semaphore(self._limits.overall)
+        self._idle = IdleConnections(self._limits.overall)
         # A host is remembered only while something is queued for it.
         self._hosts = WeakValueDictionary[tuple[str | None, int | None], _Host]()
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        delete_abandoned()
 
     async def aclose(self) -> None:
         for session in self._sessions.values():
@@ -67,7 +72,7 @@ class Fetcher:
     @asynccontextmanager
     async def refetch(self, address: str, known: Validators | None) -> AsyncIterator[Fetched]:
         """As `fetch`, with the body's validators. Raises `UnchangedError` if `known` still hold."""
-        url, limits = _web_address(address), self._limits
+        url, limits = web_url(address), self._limits
         fresh = _Host(asyncio.Semaphore(limits.per_host))
         host = self._hosts.setdefault((url.host, url.port), fresh)
         for attempt in range(1, limits.attempts + 1):
@@ -116,7 +121,7 @@ class Fetcher:
                         if response.status not in REDIRECTS or "Location" not in response.headers:
                             body = await _body(response, held, limits.most_bytes, extend)
                             return body, _validators(url, response.headers)
-                        url = _web_address(response.headers["Location"], url)
+                        url = web_url(response.headers["Location"], url)
         except TimeoutError:
             host.unanswered += 1
             raise _TryAgainError(f"the request to {url.host} timed out") from None
@@ -126,47 +131,59 @@ class Fetcher:
             if error.errno == errno.EACCES:
                 cause = f"{url.host} is a private or local address; admit it with --allow-host"
                 raise FetchError(cause) from None
+            if open_files.is_out_of_files(error):  # which is no fault of the host's
+                raise _TryAgainError(open_files.OUT_OF_FILES) from None
             host.unanswered += 1
             raise _TryAgainError(f"cannot connect to {url.host}: {error.strerror}") from None
         except ValueError:
             raise FetchError(f"{url.host} is not a valid host") from None
-        except aiohttp.ClientError:
+        except aiohttp.ClientError as error:
+            if excess := _excess_of_headers(error):
+                raise FetchError(f"the answer from {url.host} has {excess}") from None
             raise _TryAgainError(f"the answer from {url.host} was cut short or garbled") from None
         except OSError as error:
-            raise FetchError(
-                f"cannot keep the download: {error.strerror}", transient=True
-            ) from None
+            cause = f"cannot keep the download: {open_files.cause_of(error)}"
+            raise FetchError(cause, transient=True) from None
         raise FetchError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
 
     def _session(self, url: URL) -> aiohttp.ClientSession:
         """Admitted names get a pool of their own. In the other, every new socket is checked."""
         admitted = self._allowed.admit(url.host, url.port)
         if admitted not in self._sessions:
-            check = None if admitted else self._checked_socket
+            check = None if admitted else self._check
             silence_s = self._limits.silence_s
             self._sessions[admitted] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, socket_factory=check),
+                connector=BoundedConnector(self._idle, check),
                 timeout=aiohttp.ClientTimeout(sock_connect=silence_s, sock_read=silence_s),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "sameframe", "Accept": "image/*,*/*;q=0.8"},
+                max_line_size=MAX_HEADER_BYTES,
+                max_field_size=MAX_HEADER_BYTES,
             )
         return self._sessions[admitted]
 
-    def _checked_socket(self, target: AddrInfoType) -> socket.socket:
+    def _check(self, target: AddrInfoType) -> None:
         """Judges the very address about to be dialled, so no DNS answer can slip past."""
-        family, kind, protocol, _, (address, port, *_) = target
+        address, port, *_ = target[4]
         if not (is_public(address) or self._allowed.admit(address, port)):
             raise OSError(errno.EACCES, "not a public address")
-        return socket.socket(family, kind, protocol)
 
 
-def _web_address(address: str, base: URL | None = None) -> URL:
-    with suppress(ValueError):
-        url = base.join(URL(address)) if base else URL(address)
-        if url.scheme in ("http", "https") and url.host:
-            return url
-    what = "a redirect leads to something that" if base else "the address"
-    raise FetchError(f"{what} is not a valid http or https URL")
+def _within_open_files(limits: FetchLimits) -> FetchLimits:
+    """Fewer downloads at once, if need be. One host still cannot take them all."""
+    most = max(2, open_files.for_downloads() // FILES_FOR_A_DOWNLOAD)
+    if most >= limits.overall:
+        return limits
+    return replace(limits, overall=most, per_host=min(limits.per_host, most // 2))
+
+
+def _excess_of_headers(error: BaseException) -> str | None:
+    """The parser's own message quotes the header, which may hold a signed address."""
+    while error.__cause__:
+        error = error.__cause__
+    if isinstance(error, LineTooLong):
+        return f"a header of more than {MAX_HEADER_BYTES >> 10} kB"
+    return "too many headers" if "Too many headers" in str(error) else None
 
 
 def _conditions(url: URL, known: Validators | None) -> dict[str, str] | None:
@@ -209,18 +226,18 @@ async def _body(
         body += chunk
         if len(body) > most_bytes:
             raise FetchError(too_large(most_bytes))
-    file = Path(held.enter_context(TemporaryDirectory(prefix="sameframe-"))) / "download"
-    with file.open("wb") as out:
-        out.write(body)
-        extend()
-        async for chunk in response.content.iter_any():
-            if out.tell() + len(chunk) > most_bytes:
-                raise FetchError(too_large(most_bytes))
-            if out.tell() > MAX_UNPACKING * response.content.total_raw_bytes:
-                raise FetchError(f"the answer unpacks to over {MAX_UNPACKING} times its size")
-            if (out.tell() + len(chunk)) >> 20 > out.tell() >> 20:
-                extend()
-            out.write(chunk)
+    file, out = held.enter_context(temporary_file())
+    out.write(body)
+    extend()
+    async for chunk in response.content.iter_any():
+        if out.tell() + len(chunk) > most_bytes:
+            raise FetchError(too_large(most_bytes))
+        if out.tell() > MAX_UNPACKING * response.content.total_raw_bytes:
+            raise FetchError(f"the answer unpacks to over {MAX_UNPACKING} times its size")
+        if (out.tell() + len(chunk)) >> 20 > out.tell() >> 20:
+            extend()
+        out.write(chunk)
+    out.flush()
     return file
 
 

@@ -1,13 +1,18 @@
 """Local files."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sameframe.media.limits import too_large
+from sameframe.media.open_files import cause_of
 from sameframe.schemas.errors import FetchError
+
+# A web address whose scheme is missing or mistyped is taken for a path.
+CREDENTIALS = re.compile(r"(?<![^/])[^/:]*:[^/]*@|\?[^=?]*=.*", re.DOTALL)
 
 
 def checked_file(file: Path, most_bytes: int) -> Path:
@@ -31,5 +36,5 @@ def _checking(file: Path, most_bytes: int) -> Iterator[None]:
             raise FetchError(too_large(most_bytes))
         yield
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise FetchError(f"cannot read {file}: {cause}") from None
+        cause = cause_of(error) if isinstance(error, OSError) else error
+        raise FetchError(f"cannot read {CREDENTIALS.sub('', str(file))}: {cause}") from None

@@ -8,6 +8,7 @@ MAX_VIDEO_S = 12 * 3600
 MAX_FRAMES = MAX_VIDEO_S * 60
 MAX_FRAME_PIXELS = 8192 * 4352  # 8K
 MAX_ANIMATION_PIXELS = 4_000_000_000  # all frames together
+MAX_HEADER_BYTES = 64 << 10  # for each one in an answer, as in Python's own http.client
 MAX_UNPACKING = 100  # times its size; media hardly compress, and zeros do a thousandfold
 TOO_LONG = f"the video is longer than {MAX_VIDEO_S // 3600} hours or {MAX_FRAMES:,} frames"
 
@@ -20,7 +21,7 @@ def too_large(most_bytes: int) -> str:
 class FetchLimits:
     most_bytes: int = MAX_PICTURE_BYTES
     per_host: int = 32  # 1,280 requests a second to a host 25 ms away
-    overall: int = 256  # well under the usual limit of 1,024 open files
+    overall: int = 256  # fits the usual limit of 1,024 open files; a lower one gets fewer
     silence_s: float = 10  # a CDN that is silent for this long is not coming back
     attempt_s: float = 30  # ends a server that drips
     megabyte_s: float = 30  # and one that drips a video, whose attempt may be long

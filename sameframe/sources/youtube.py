@@ -17,7 +17,7 @@ from yarl import URL
 
 from sameframe.media.addresses import is_loopback
 from sameframe.media.fetch import TRANSIENT, retry_after_s
-from sameframe.media.limits import FetchLimits
+from sameframe.media.limits import MAX_HEADER_BYTES, FetchLimits
 from sameframe.schemas.chart import MOST_PLACES, Chart, chart_from
 from sameframe.schemas.errors import FetchError, InputError, SameframeError
 from sameframe.schemas.upload import Upload
@@ -75,6 +75,7 @@ class YouTube:
             timeout=aiohttp.ClientTimeout(self._limits.attempt_s),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "sameframe", "Accept": "application/json"},
+            max_field_size=MAX_HEADER_BYTES,
         )
         return self
 

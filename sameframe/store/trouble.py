@@ -10,12 +10,14 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from sameframe.media import open_files
 from sameframe.schemas.errors import LibraryError
 
 Record = TypeVar("Record")
 
 RESTORE = "restore the library from a backup, or delete a Kafka worker's folder to have it rebuilt"
 FULL_BYTES = 1 << 20  # SQLite reports a disk this full as any of several errors
+OPENED_AT_ONCE = 8  # more than SQLite lets go of, when it fails to open a database
 READ_ONLY = sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN
 UNWRITABLE = *READ_ONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
 
@@ -43,6 +45,8 @@ def explained(file: Path, error: Exception) -> LibraryError:
 
 
 def _why_unwritable(file: Path) -> str | None:
+    if not open_files.can_open(OPENED_AT_ONCE):
+        return open_files.OUT_OF_FILES
     if any(path.exists() and not os.access(path, os.W_OK) for path in (file, file.parent)):
         return "the library is read-only"
     with suppress(OSError):
@@ -57,7 +61,8 @@ def keeping(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise LibraryError(f"cannot keep a library in {folder}: {error.strerror}") from None
+        cause = open_files.cause_of(error)
+        raise LibraryError(f"cannot keep a library in {folder}: {cause}") from None
 
 
 class Stored(Generic[Record]):
