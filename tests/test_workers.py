@@ -1,10 +1,17 @@
 import asyncio
 import os
+import signal
+import subprocess
+import sys
 import time
 from contextlib import aclosing
 
+import pytest
+
+from sameframe.agents import cores
 from sameframe.agents.workers import WorkerLostError, Workers
 from sameframe.media.progress import advance
+from tests.conftest import on_linux
 
 
 class FussyError(Exception):
@@ -68,3 +75,65 @@ def test_a_worker_killed_from_outside_costs_nothing():
 
     first, second = asyncio.run(run())
     assert first != second
+
+
+def test_a_worker_leaves_sigterm_to_its_parent():
+    assert results_of([(signal.raise_signal, signal.SIGTERM)]) == [None]
+
+
+def test_a_worker_inherits_no_secret(monkeypatch, tmp_path):
+    names = ["SAMEFRAME_TOKEN", "SAMEFRAME_KAFKA_SASL_PASSWORD", "AWS_SECRET_ACCESS_KEY", "TMPDIR"]
+    for name in names:
+        monkeypatch.setenv(name, str(tmp_path))
+    assert results_of([(os.getenv, name) for name in names]) == [None, None, None, str(tmp_path)]
+
+
+def test_onnxruntime_stores_no_device_id(tmp_path):
+    script = """if True:
+        import sys, sameframe.demo.scenes, sameframe.fingerprint.model
+        sameframe.demo.scenes.scene(1).save(file := sys.argv[1])
+        sameframe.compare(file, file, isolated=True)"""
+    (home := tmp_path / "home").mkdir()
+    command = [sys.executable, "-c", script, tmp_path / "a.jpg"]
+    subprocess.run(
+        command, env={"HOME": str(home), "PYTHONPATH": os.pathsep.join(sys.path)}, check=True
+    )
+    assert [*home.rglob("*")] == []
+
+
+V1 = {"cpu.cfs_quota_us": "250000", "cpu.cfs_period_us": "100000"}
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("group", "root", "files", "count"),
+    [
+        ("0::/", "/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", "/", {"cpu.max": "max 100000"}, 12),
+        ("0::/", "/", {"cpu.max": "6400000 100000"}, 12),
+        ("0::/pod/app", "/", {"pod/cpu.max": "5000 10000", "pod/app/cpu.max": "40000 10000"}, 1),
+        ("0::/pod/app", "/", {"pod/app/cpu.max": "40000 10000", "other/cpu.max": "1 1"}, 4),
+        ("4:cpu,cpuacct:/docker/a\n3:cpuset:/b", "/docker/a", V1, 3),
+        ("4:cpu:/a", "/", {f"a/{name}": text for name, text in V1.items()}, 3),
+        ("4:cpu:/", "/", V1 | {"cpu.cfs_quota_us": "-1"}, 12),
+    ],
+)
+def test_cores_are_counted_within_the_cpu_quota(tmp_path, monkeypatch, group, root, files, count):
+    kind = "cgroup2" if group.startswith("0:") else "cgroup"
+    mount = f"30 20 0:26 {root} {tmp_path} rw shared:4 - {kind} cgroup rw"
+    for name, text in (files | {"self/cgroup": group, "self/mountinfo": mount}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(cores, "PROCESS", tmp_path / "self")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12))
+    assert cores.usable_cores() == count
+
+
+@on_linux
+def test_no_more_workers_start_than_the_quota_feeds(monkeypatch):
+    async def run():
+        async with aclosing(Workers()) as workers:
+            return await asyncio.gather(*(workers.run(os.getpid, pace="slow") for _ in range(4)))
+
+    monkeypatch.setattr(cores, "cpu_quotas", lambda _: [0.5])
+    assert len(set(asyncio.run(run()))) == 1

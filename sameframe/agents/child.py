@@ -71,6 +71,7 @@ def _die_with_parent() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends the parent's Ctrl-C here too
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # and systemd its SIGTERM; the parent ends us
     jobs, parent = sys.stdin.buffer, _Parent(os.fdopen(os.dup(1), "wb"))
     gc.set_threshold(COLLECT_AFTER)
     _silence_decoders()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from sameframe.media.temporary import temporary_file
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
 from sameframe.schemas.ledger import Event
 
@@ -61,6 +61,7 @@ def _as_file(source: bytes | Path) -> Iterator[Path]:
     if isinstance(source, Path):
         yield source
         return
-    with TemporaryDirectory(prefix="sameframe-") as folder:
-        (file := Path(folder) / "download").write_bytes(source)
+    with temporary_file() as (file, out):
+        out.write(source)
+        out.flush()
         yield file

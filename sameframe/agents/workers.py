@@ -16,6 +16,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple
 
 from sameframe.agents.child import LENGTH, framed
+from sameframe.agents.cores import usable_cores
+from sameframe.media.open_files import OUT_OF_FILES, is_out_of_files
+from sameframe.media.temporary import delete_abandoned
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -34,6 +37,14 @@ PIPE_BYTES = 1 << 20
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Or glibc hands each picture's arrays back to the system, and faults them in again for the next.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+# Workers decode strangers' files, so they get only the variables that Python and its libraries
+# need: no token, password or key. The first set has whole names, and the second their beginnings.
+INHERITED = {
+    *("PATH", "HOME", "LANG", "TMPDIR", "TEMP", "TMP"),
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "OPENBLAS_CORETYPE"),
+    *("SYSTEMROOT", "WINDIR", "USERPROFILE", "APPDATA"),  # on Windows
+}
+INHERITED_PREFIXES = "PYTHON", "LC_", "DYLD_", "MALLOC_", "NPY_"
 
 
 class WorkerLostError(Exception):
@@ -65,8 +76,7 @@ class _Job:
 
 class Workers:
     def __init__(self, count: int | None = None, job_s: float = JOB_S, depth: int = DEPTH) -> None:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._count, self._job_s = count or min(cores, MOST_WORKERS), job_s
+        self._count, self._job_s = count or min(usable_cores(), MOST_WORKERS), job_s
         self._urgent, self._ordinary = deque[_Job](), deque[_Job]()
         self._arrived = asyncio.Event()
         self._depth, self._unfinished = depth, 0
@@ -120,7 +130,7 @@ class Workers:
                 if len(sent[0]) == 1:
                     [job], hung = sent[0], isinstance(error, TimeoutError)
                     if hung or job.crashed:
-                        _settle(job, WorkerLostError(str(error) if hung else "crashed"))
+                        _settle(job, WorkerLostError(_fate(error)))
                     job.crashed = True  # the first time, something else may have killed it
                 self._urgent.extendleft(reversed([job for group in sent for job in group]))
                 self._arrived.set()
@@ -130,10 +140,7 @@ class Workers:
             *(sys.executable, "-P", "-m", "sameframe.agents.child"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ
-            | ONE_THREAD
-            | KEEP_MEMORY
-            | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=_environment(),
             start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers
         )
         assert process.stdin and process.stdout
@@ -157,6 +164,7 @@ class Workers:
                 process.kill()
             process.stdin.close()
             await process.wait()
+            delete_abandoned()  # it may have had a temporary file
 
     async def _answer(self, pipe: asyncio.StreamReader) -> bytes:
         """Time counts in steps, so that a pause of ours, such as Ctrl-Z, is not held against it."""
@@ -193,6 +201,22 @@ class Workers:
                 if not (job := queue.popleft()).result.done():
                     group.append(job)
         return group
+
+
+def _environment() -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in INHERITED or name.startswith(INHERITED_PREFIXES)
+    }
+    path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    return inherited | ONE_THREAD | KEEP_MEMORY | path
+
+
+def _fate(error: Exception) -> str:
+    if is_out_of_files(error):
+        return f"could not start: {OUT_OF_FILES}"
+    return str(error) if isinstance(error, TimeoutError) else "crashed"
 
 
 def _widen(pipe: asyncio.StreamWriter) -> None:
