@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from typer import BadParameter, Option
 
-from sameframe.cli.ending import interruptible
+from sameframe.cli.ending import run_until_stopped
 
 Result = TypeVar("Result")
 
@@ -90,6 +90,4 @@ def column_choices(given: Sequence[str] | None) -> dict[str, str]:
 
 
 def run(work: Coroutine[None, None, Result]) -> Result:
-    import asyncio  # slow to import, and `--help` has no need of it
-
-    return asyncio.run(interruptible(work))
+    return run_until_stopped(work)
