@@ -71,7 +71,7 @@ def pictures(peer: Recipe | Pdq, upload: dict[str, str], folder: Path) -> Iterat
         with av.open(str(folder / video)) as file:
             due = peer.moments((file.duration or 0) / av.time_base)[::-1]
             for frame in file.decode(video=0):
-                if due and frame.time >= due[-1]:
+                if due and (frame.time or 0) >= due[-1]:
                     due.pop()
                     yield Image.fromarray(frame.to_ndarray(format="rgb24"))
     elif "://" in (address := upload["thumbnail_url"]):

@@ -9,6 +9,7 @@ from sameframe.cli.output import start_logging
 from sameframe.demo.scenes import scene
 from sameframe.schemas.credentials import masked_address, public_id, redacted, redacted_bytes
 from sameframe.schemas.feed import web_address
+from sameframe.schemas.upload import upload_from
 from tests.pictures import encoded
 
 SECRET = "Zq7sEcReT9"
@@ -57,7 +58,6 @@ def test_an_address_with_a_credential_is_never_shown_whole(address):
     escaped = json.dumps({"url": address}).replace("/", "\\/").replace("&", "\\u0026")
     shown = [
         masked_address(address),
-        public_id(address),
         redacted(f"cannot read {address}: it is gone"),
         redacted(f"cannot read /videos/{address.replace('//', '/', 1)}"),  # taken for a path
         redacted_bytes(escaped.encode()).decode(),
@@ -65,6 +65,20 @@ def test_an_address_with_a_credential_is_never_shown_whole(address):
     ]
     assert (web_address(address), [text for text in shown if SECRET in text]) == (None, [])
     assert public_id(public_id(address)) == public_id(address)
+
+
+@pytest.mark.parametrize("address", [SIGNED[n] for n in (0, 1, 3, 4, 5, 6, 7, 8, 9, 16)])
+def test_an_id_or_metadata_with_a_plain_credential_is_masked(address):
+    upload = upload_from({"video_id": address, "video_url": "a", "metadata": {"k": [address]}})
+    assert SECRET not in repr(upload)
+
+
+def test_other_addresses_in_ids_and_metadata_come_back_unless_they_are_the_uploads_own():
+    page, own = "https://site.example/watch?clip=intro&utm_source=x", SIGNED[13]
+    given = {"video_id": page, "thumbnail_url": own, "metadata": {"page": page, "own": own}}
+    upload = upload_from(given)
+    assert (upload.video_id, upload.thumbnail_url) == (page, own)
+    assert upload.metadata == {"page": page, "own": "https://home.example/a.jpg?***"}
 
 
 @pytest.mark.parametrize("address", PUBLIC)
@@ -124,3 +138,14 @@ def test_a_traceback_in_a_log_is_masked(capsys, monkeypatch):
     start_logging()
     logging.getLogger("aiohttp").error("it failed", exc_info=ValueError(SIGNED[0]))
     assert capsys.readouterr().err.endswith("ValueError: https://***@cdn.example/a.jpg\n")
+
+
+def test_ids_metadata_and_reasons_are_masked_as_they_come_in(library, signed):
+    given = {
+        "video_id": signed[1],
+        "thumbnail_url": f"a.jpg?sig={SECRET}",
+        "metadata": {"a": signed[1:]},
+    }
+    [verdict] = library.ingest([given])
+    assert (verdict.video_id, verdict.status) == (public_id(signed[1]), "failed")
+    assert SECRET not in repr(verdict)

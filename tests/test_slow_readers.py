@@ -127,3 +127,12 @@ def test_what_waits_is_not_in_memory_and_a_command_that_can_wait_does(monkeypatc
     with full_pipe() as (out, into), monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", into)
         assert asyncio.run(flood()) == (True, True)
+
+
+def test_a_replay_that_owns_the_library_holds_up_nothing(library, uploads, tmp_path):
+    library.ingest(uploads)
+    library.backup(data := tmp_path / "copy")
+    with unread("replay", "--tolerance=4", "--apply", "--json", "--data", data) as (process, out):
+        wait_until(lambda: len(read(data, "SELECT * FROM policies")) == 2, "the new policy")
+        take_down(data, "v7")
+        assert (len(out.read().strip().splitlines()), process.wait()) == (8, 0)

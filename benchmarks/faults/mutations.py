@@ -96,7 +96,7 @@ def filmed(shown: list[Image.Image], kind: str = "mp4", codec: str = "libx264") 
         stream.codec_context.width, stream.codec_context.height = shown[0].size
         stream.codec_context.thread_count = 1
         for frame in shown:
-            container.mux(stream.encode(av.VideoFrame.from_image(frame)))  # type: ignore[no-untyped-call]
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
     return data.getvalue()
 

@@ -21,7 +21,7 @@ from PIL import Image, ImageOps
 
 PATIENCE_S = 300  # after which a command counts as hung
 MEMORY_CAP = f"-v {1 << 20}"  # 1 GB of address space for each process, as `ulimit` takes it
-MARK = "FAULTS_RUN"  # in the environment, which a command's workers inherit
+MARK = "PYTHON_FAULTS_RUN"  # in the environment; a command's workers inherit names like this
 
 
 class FaultError(AssertionError):

@@ -72,7 +72,7 @@ def _interrupt() -> None:
     raise KeyboardInterrupt
 
 
-def run_until_stopped(work: Awaitable[Result]) -> Result:
+def run(work: Awaitable[Result]) -> Result:
     """SIGTERM and Ctrl-C cancel it, and are then raised as `KeyboardInterrupt`."""
     import asyncio  # slow to import, and `--help` has no need of it
 

@@ -7,6 +7,7 @@ from typer import echo
 
 from sameframe.api.desk import Desk
 from sameframe.cli.output import plain, print_json, print_verdict
+from sameframe.cli.spool import spooled
 from sameframe.cli.times import moment
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.policy import Policy, policy_for
@@ -57,6 +58,7 @@ def _amended(current: dict[Any, Any], settings: list[str], option: str) -> dict[
     return {name: value for name, value in amended.items() if value != ""}
 
 
+@spooled
 async def run_replay(
     desk: Desk, proposal: Proposal, times: tuple[str | None, str | None], apply: bool, as_json: bool
 ) -> None:
@@ -111,6 +113,7 @@ async def show_policies(desk: Desk, as_json: bool) -> None:
                 )
 
 
+@spooled
 async def show_revisions(
     desk: Desk, change: Callable[[], Awaitable[list[Verdict]]], as_json: bool
 ) -> None:
@@ -134,6 +137,7 @@ async def show_channels(desk: Desk, as_json: bool) -> None:
         echo("No channel is flagged.", err=True)
 
 
+@spooled
 async def clear_flag(desk: Desk, channel_id: str) -> None:
     async with desk:
         await desk.clear_flag(channel_id)

@@ -1,14 +1,10 @@
 """What several commands share: options, and a way to run."""
 
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import BadParameter, Option
-
-from sameframe.cli.ending import run_until_stopped
-
-Result = TypeVar("Result")
 
 DEFAULT_DATA = Path("sameframe-data")
 DEFAULT_PREFIX = "sameframe"
@@ -87,7 +83,3 @@ def column_choices(given: Sequence[str] | None) -> dict[str, str]:
     if wrong := [field for field, mark, _ in pairs if not mark]:
         raise BadParameter(f"write --column like title=Name, not {wrong[0]!r}")
     return {field.strip(): column.strip() for field, _, column in pairs}
-
-
-def run(work: Coroutine[None, None, Result]) -> Result:
-    return run_until_stopped(work)

@@ -96,8 +96,7 @@ def _mind_the_quota(units: int, every: timedelta) -> None:
 
 
 def _key() -> str:
-    """Taken out of the environment, so that the processes that decode pictures never have it."""
-    if not (key := os.environ.pop(KEY_VARIABLE, "").strip()):
+    if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
         raise InputError(f"set {KEY_VARIABLE} to a key for the YouTube Data API v3")
     if not re.fullmatch(r"[\w.~+/=-]+", key, re.ASCII):
         raise InputError(

@@ -1,6 +1,5 @@
 """`serve`: run the server, and say where it is."""
 
-import logging
 import os
 import sys
 import webbrowser
@@ -10,6 +9,8 @@ from threading import Thread
 from typer import echo
 
 from sameframe.api.served import Served
+from sameframe.cli.output import start_logging
+from sameframe.cli.spool import spooled_log
 from sameframe.web.server import Listener, serve
 
 
@@ -22,5 +23,6 @@ async def run_server(
         if browse and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}):
             Thread(target=webbrowser.open, args=[listener.url], daemon=True).start()
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    await serve(library, listener, allow_hosts, ready)
+    with spooled_log():
+        start_logging()
+        await serve(library, listener, allow_hosts, ready)

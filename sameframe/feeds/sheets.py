@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from sameframe.feeds.cells import cell, id_cell
-from sameframe.schemas.credentials import masked_address, redacted, redacted_json
+from sameframe.schemas.credentials import masked_address, public_metadata, redacted
 from sameframe.schemas.video import Video
 
 VERDICT_COLUMNS = (
@@ -31,7 +31,9 @@ def lines(rows: Iterable[Sequence[str]]) -> bytes:
 def verdict_row(video: Video) -> list[str]:
     verdict, facts = video.verdict, video.facts
     match = next(iter(verdict.matches), None)
-    metadata = verdict.metadata and msgspec.json.encode(redacted_json(verdict.metadata)).decode()
+    # Format 2 stored metadata as it came.
+    said = public_metadata(verdict.metadata, (facts.thumbnail_url, facts.video_url))
+    metadata = said and msgspec.json.encode(said).decode()
     return [
         id_cell(verdict.video_id),
         verdict.status,

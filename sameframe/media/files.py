@@ -1,7 +1,6 @@
 """Local files."""
 
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +9,6 @@ from pathlib import Path
 from sameframe.media.limits import too_large
 from sameframe.media.open_files import cause_of
 from sameframe.schemas.errors import FetchError
-
-# A web address whose scheme is missing or mistyped is taken for a path.
-CREDENTIALS = re.compile(r"(?<![^/])[^/:]*:[^/]*@|\?[^=?]*=.*", re.DOTALL)
 
 
 def checked_file(file: Path, most_bytes: int) -> Path:
@@ -37,4 +33,4 @@ def _checking(file: Path, most_bytes: int) -> Iterator[None]:
         yield
     except (OSError, ValueError) as error:
         cause = cause_of(error) if isinstance(error, OSError) else error
-        raise FetchError(f"cannot read {CREDENTIALS.sub('', str(file))}: {cause}") from None
+        raise FetchError(f"cannot read {file}: {cause}") from None

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from sameframe.schemas.credentials import public_id
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, Id, Upload, spelling, upload_from
 
@@ -45,6 +46,7 @@ def chart_from(fields: object) -> Chart:
     if not (isinstance(region, str) and region.strip()):
         raise InputError("a chart needs its `region`")
     ids = [str(each) if type(each) is int else each for each in ids]
+    ids = [public_id(each) if isinstance(each, str) else each for each in ids]
     try:
         chart = msgspec.convert({"region": region.strip(), "chart": ids}, Chart)
         size = len(msgspec.json.encode(chart))

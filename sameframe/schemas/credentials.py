@@ -1,11 +1,13 @@
 """Keep the credentials in addresses out of everything that others can read.
 
 Every CDN has its own names for a signature, and home-made tokens have any name. So this lists what
-is harmless, and takes everything else for a secret.
+is harmless, and takes everything else for a secret. Ids and metadata are the sender's own data,
+which must come back as they were sent, so there only a plain credential is masked.
 """
 
 import hashlib
 import re
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote
 
@@ -50,6 +52,10 @@ _IN_TEXT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_PLAIN_CREDENTIAL = re.compile(
+    r"://[^/?#@\s]*+@|(?:sig|signature|token|credential|password|secret|hmac|auth|api_?key)=",
+    re.IGNORECASE,
+)
 _PUNCTUATION = ".,:;)'`"
 
 
@@ -63,7 +69,7 @@ def masked_address(address: str) -> str:
 
 def public_id(video_id: str) -> str:
     """An id that is a signed address is masked. A number then tells it from others of that path."""
-    if "://" not in video_id or (masked := masked_address(video_id)) == video_id:
+    if (masked := _without_plain_credential(video_id)) == video_id:
         return video_id
     # A password does not tell videos apart, and a weak one could be guessed from its digest.
     place = re.sub("://[^/?#]*@", "://", video_id, count=1)
@@ -81,13 +87,15 @@ def redacted(text: str) -> str:
     return _IN_TEXT.sub(mask, text) if "/" in text or "?" in text or "@" in text else text
 
 
-def redacted_json(value: Any) -> Any:
-    """The same for every text among the values of decoded JSON."""
+def public_metadata(value: Any, addresses: Collection[object] = ()) -> Any:
+    """Decoded JSON, with plain credentials masked, and any in the upload's own `addresses`."""
     if isinstance(value, dict):
-        return {name: redacted_json(each) for name, each in value.items()}
+        return {name: public_metadata(each, addresses) for name, each in value.items()}
     if isinstance(value, list):
-        return [*map(redacted_json, value)]
-    return masked_address(value) if isinstance(value, str) else value
+        return [public_metadata(each, addresses) for each in value]
+    if not isinstance(value, str):
+        return value
+    return masked_address(value) if value in addresses else _without_plain_credential(value)
 
 
 def redacted_bytes(message: bytes) -> bytes:
@@ -95,6 +103,10 @@ def redacted_bytes(message: bytes) -> bytes:
     # Without its zero bytes, an address in UTF-16 or UTF-32 is ASCII.
     text = message.replace(b"\0", b"").decode(errors="surrogateescape")
     return message if (safe := redacted(text)) == text else safe.encode(errors="surrogateescape")
+
+
+def _without_plain_credential(text: str) -> str:
+    return masked_address(text) if "://" in text and _PLAIN_CREDENTIAL.search(text) else text
 
 
 def _masked(address: str) -> str:

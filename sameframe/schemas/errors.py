@@ -2,9 +2,15 @@
 
 from collections.abc import Collection
 
+from sameframe.schemas.credentials import redacted
+
 
 class SameframeError(Exception):
     """The root of the tree. The message is written for the person who ran the command."""
+
+    def __str__(self) -> str:
+        """It may quote an address, and may become a verdict's reason."""
+        return redacted(super().__str__())
 
 
 class InputError(SameframeError):

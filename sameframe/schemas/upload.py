@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from sameframe.schemas.credentials import public_id, public_metadata
 from sameframe.schemas.durations import seconds_in
 from sameframe.schemas.errors import InputError
 
@@ -70,6 +71,9 @@ def upload_from(fields: object) -> Upload:
             continue
         if tidy.setdefault(name, value) is not value and tidy[name] != value:
             raise InputError(f"`{name}` is given twice, with different values")
+    if "metadata" in tidy:  # it comes back in the verdict
+        addresses = tidy.get("thumbnail_url"), tidy.get("video_url")
+        tidy["metadata"] = public_metadata(tidy["metadata"], addresses)
     try:
         upload = msgspec.convert(tidy, Upload, strict=False)
         # The ledger holds it as MessagePack and consumers get JSON, so it must suit both.
@@ -100,6 +104,8 @@ def _tidy(name: str, value: object) -> object:
         if "\0" in value and name in ("video_id", "channel_id"):  # SQLite's JSON ends a text there
             raise InputError(f"`{name}` may not hold a NUL character")
         value = value.strip() if name not in ("video_id", "title") else value
+        if name in ("video_id", "channel_id"):
+            value = public_id(value)
         if name == "duration_s" and (seconds := seconds_in(value)) is not None:
             return seconds
         try:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
+from sameframe.cli.ending import run
 from sameframe.cli.libraries import judge_for
 from sameframe.cli.options import (
     DEFAULT_DATA,
@@ -27,7 +28,6 @@ from sameframe.cli.options import (
     Prefix,
     Query,
     column_choices,
-    run,
 )
 
 API_ROOT = "https://youtube.googleapis.com"  # the discovery document's `rootUrl`

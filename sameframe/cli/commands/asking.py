@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from sameframe.cli.ending import run
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -15,7 +16,6 @@ from sameframe.cli.options import (
     Model,
     Prefix,
     Tolerance,
-    run,
 )
 
 commands = Typer()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
+from sameframe.cli.ending import run
 from sameframe.cli.libraries import desk_for
 from sameframe.cli.options import (
     DEFAULT_DATA,
@@ -15,7 +16,6 @@ from sameframe.cli.options import (
     Json,
     KafkaSettings,
     Prefix,
-    run,
 )
 
 commands = Typer()
@@ -201,6 +201,7 @@ def rebuild(
     Example: sameframe rebuild --model built-in --into renewed
     """
     from sameframe.api.library import AsyncLibrary
+    from sameframe.cli.spool import spooled
 
     if broker is not None:
         from sameframe.cli import kafka
@@ -209,6 +210,7 @@ def rebuild(
             raise BadParameter("--broker moves the library as it is; --into makes a folder")
         return run(kafka.move(data, kafka.connection(broker, prefix, kafka_settings)))
 
+    @spooled
     async def work() -> None:
         async with AsyncLibrary(data, create=False) as library:
             await library.rebuild(into=into, model=model)

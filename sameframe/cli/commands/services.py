@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer, echo
 
+from sameframe.cli.ending import run
 from sameframe.cli.options import (
     DEFAULT_DATA,
     DEFAULT_PREFIX,
@@ -20,7 +21,6 @@ from sameframe.cli.options import (
     NewTolerance,
     Port,
     Prefix,
-    run,
 )
 
 commands = Typer()

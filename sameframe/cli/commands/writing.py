@@ -6,13 +6,13 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
+from sameframe.cli.ending import run
 from sameframe.cli.options import (
     DEFAULT_DATA,
     Data,
     Json,
     NewTolerance,
     Overwrite,
-    run,
 )
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

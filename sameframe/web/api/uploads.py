@@ -5,13 +5,13 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from litestar import Response, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
+from sameframe.media.temporary import temporary_file
 from sameframe.schemas.chart import chart_from
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload, parse_json, upload_from
@@ -103,10 +103,10 @@ async def look_up(
 @asynccontextmanager
 async def received(site: Site, request: AnyRequest) -> AsyncIterator[Path]:
     """The body, in a temporary file."""
-    with site.files.taken(), TemporaryDirectory(prefix="sameframe-") as folder:
-        with (file := Path(folder) / "body").open("wb") as out:
-            async for chunk in _chunks(request):
-                out.write(chunk)
+    with site.files.taken(), temporary_file() as (file, out):
+        async for chunk in _chunks(request):
+            out.write(chunk)
+        out.flush()
         if not file.stat().st_size:
             raise InputError("the body is empty; send the file's own bytes, not a form")
         yield file
