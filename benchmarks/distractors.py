@@ -12,11 +12,10 @@ from random import Random
 
 import cv2
 
+from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import upload_key
-from sameframe.agents.resolver import Resolver
 from sameframe.agents.workers import InProcess, Workers
 from sameframe.fingerprint.picture import fingerprint
-from sameframe.schemas.evidence import ShardAnswer
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.upload import Upload
@@ -68,8 +67,7 @@ async def fill(data: Path, pictures: Path, count: int) -> None:
             for job in [*map(asyncio.ensure_future, jobs)]:
                 await folder.ledger.append(await job)
                 entries = await folder.ledger.after(resolved, BATCH)
-                nothing = [[ShardAnswer(entry.seq, 0)] for entry in entries]
-                await folder.videos.record(await Resolver(folder.videos).handle(entries, nothing))
+                await resolve(folder.videos, folder.videos.record, entries, {}, {})
                 resolved = entries[-1].seq
             print(f"{resolved - 1:,}", flush=True)
         await leave_snapshot(folder)

@@ -13,10 +13,11 @@ from random import Random
 
 from msgspec.structs import replace
 
-from sameframe.agents.resolver import Resolver
+from sameframe.agents.resolver import redecide
 from sameframe.schemas.cases import Seen
 from sameframe.schemas.evidence import Evidence
-from sameframe.schemas.ledger import Entry, Erased
+from sameframe.schemas.ledger import Entry, Erased, Uploaded
+from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
 from sameframe.store.folder import Folder
 from sameframe.store.videos import Videos
@@ -32,7 +33,8 @@ async def samples(source: Path) -> tuple[list[Seen], list[Seen]]:
     """The cases of a library's duplicates, and of the rest."""
     folder = await Folder.open(source, create=False)
     async with aclosing(folder.database):
-        cases = (await folder.videos.cases.seen_between(0, await folder.videos.resolved())).values()
+        recorded = await folder.videos.cases.between(0, await folder.videos.resolved())
+        cases = [case for each in recorded.values() for case in each if isinstance(case, Seen)]
         videos = await folder.videos.get([case.video_id for case in cases])
     kinds: tuple[list[Seen], list[Seen]] = [], []
     for case in cases:
@@ -69,9 +71,9 @@ async def outcomes(videos: Videos, source: Path, count: int) -> AsyncIterator[li
                 None,
                 Evidence(candidates),
             )
-        decided = await Resolver(videos).decide([Entry(seq, now, Erased()) for seq in seen], seen)
-        await videos.record(decided)
-        yield decided
+        uploads = {n: Upload(video_id=c.video_id, thumbnail_url="none") for n, c in seen.items()}
+        entries = [Entry(seq, now, Uploaded(upload, 0, 0)) for seq, upload in uploads.items()]
+        yield await redecide(videos, entries, {seq: [case] for seq, case in seen.items()})
 
 
 def _id(seq: int) -> str:

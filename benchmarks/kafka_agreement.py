@@ -42,7 +42,10 @@ def embedded(source: Path, data: Path) -> Tables:
         folder = await Folder.open(data, create=True)
         async with aclosing(folder.database), aclosing(Workers()) as workers:
             await folder.database.read("ATTACH ? AS source", str(source / DATABASE))
-            await folder.database.read("REPLACE INTO main.ledger SELECT * FROM source.ledger")
+            for table in ("ledger", "details", "contents", "fingerprints"):
+                await folder.database.read(
+                    f"REPLACE INTO main.{table} SELECT * FROM source.{table}"
+                )
             await folder.database.read("DETACH source")
             async with aclosing(Embedded(folder, workers)) as runtime:
                 await runtime.wait_for(await folder.ledger.last())

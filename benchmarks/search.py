@@ -12,20 +12,19 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import lines
-from sameframe.fingerprint.model import load_model
+from sameframe.fingerprint.model import read_centroids
 from sameframe.fingerprint.picture import fingerprint
 from sameframe.matching.picture_index import Numbered, PictureIndex
-from sameframe.matching.shortlists import merged
+from sameframe.matching.shortlists import merged, reach_at
 from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import ZOOMS, Fingerprint
-from sameframe.schemas.ledger import Event, Fingerprinted
 from sameframe.store.folder import DATABASE
+from sameframe.store.ledger_rows import PICTURE
 from sameframe.streams.intake import BATCH
 
 FLIPPED = 0.05
@@ -37,11 +36,14 @@ Found = list[list[list[Hit]]]
 
 
 def stored(library: Path) -> Iterator[Fingerprint]:
-    decode = msgspec.msgpack.Decoder[Event](Event).decode
+    query = "SELECT p.body FROM contents JOIN fingerprints p ON p.key = picture ORDER BY seq"
     with closing(sqlite3.connect(library / DATABASE)) as db:
-        for (row,) in db.execute("SELECT event FROM ledger"):
-            if isinstance(event := decode(row), Fingerprinted) and event.fingerprint:
-                yield replace(event.fingerprint, sketch=b"", layout=b"")
+        for (body,) in db.execute(query):
+            yield replace(PICTURE.decode(body), sketch=b"", layout=b"")
+
+
+def _numbered(seq: int, picture: Fingerprint) -> Numbered:
+    return Numbered(seq, seq, picture, reach_at(seq))
 
 
 def endless(pictures: list[Fingerprint]) -> Iterator[Fingerprint]:
@@ -71,10 +73,10 @@ def searched(
 
 def measure(library: Path, stream: Path, size: int, shards: int) -> None:
     model = library / "model.onnx"
-    indexes = [PictureIndex(lambda: load_model(model).centroids) for _ in range(shards)]
+    indexes = [PictureIndex(lambda: read_centroids(model)) for _ in range(shards)]
     files = (stream / upload["thumbnail_url"] for upload in lines(stream / "uploads.jsonl"))
-    uploads = [Numbered(n, n, fingerprint(file, model)) for n, file in enumerate(files, size + 1)]
-    filler = (Numbered(n, n, each) for n, each in enumerate(endless([*stored(library)]), 1))
+    uploads = [_numbered(n, fingerprint(file, model)) for n, file in enumerate(files, size + 1)]
+    filler = (_numbered(n, each) for n, each in enumerate(endless([*stored(library)]), 1))
     for start in range(0, size + 1, ADDED_AT_ONCE):
         some = [*islice(filler, min(ADDED_AT_ONCE, size - start))]
         for number, index in enumerate(indexes):
@@ -89,7 +91,8 @@ def measure(library: Path, stream: Path, size: int, shards: int) -> None:
             copies.append((upload, original))
     found, batched_ms = searched(indexes, uploads, BATCH)
     _, alone_ms = searched(indexes, uploads[-ALONE:], 1)
-    exact = zip(*(index.search([u for u, _ in copies], True) for index in indexes), strict=True)
+    scanning = [upload._replace(reach=reach_at(0)) for upload, _ in copies]
+    exact = zip(*(index.search(scanning) for index in indexes), strict=True)
     kept = [
         _holds(found[upload.seq - size - 1], original)
         for (upload, original), each in zip(copies, exact, strict=True)

@@ -12,14 +12,17 @@ from typing import TypeVar, TypeVarTuple
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import scratch_library
+from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
 from sameframe.agents.matcher import Matcher
-from sameframe.agents.resolver import Resolver
 from sameframe.agents.workers import Pace
 from sameframe.api.sources import read_uploads
+from sameframe.matching.shortlists import combine
 from sameframe.schemas.evidence import ShardAnswer
 from sameframe.schemas.ledger import Entry
+from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import Upload
+from sameframe.schemas.video import Outcome
 from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
 from sameframe.streams.embedded import REBUILD_BATCH
@@ -63,7 +66,7 @@ async def answered(
     while (done := shards[0].seq) < last:
         entries = await folder.ledger.after(done, min(REBUILD_BATCH, last - done))
         for shard in shards:
-            shard.restore(entries)
+            shard.apply(entries)
     with clock.stage("search and screen"):
         matchers = [Matcher(shard, folder.ledger, clock) for shard in shards]
         return [[await matcher.handle(batch) for batch in batches] for matcher in matchers]
@@ -77,18 +80,21 @@ async def measure(data: Path, stream: Path, counts: list[int]) -> None:
         for start in range(0, len(uploads), BATCH):
             some = uploads[start : start + BATCH]
             with clock.stage("ledger"):
-                events = [await fingerprinter.handle(each, upload_key(each)) for each in some]
-                last = await folder.ledger.append(events)
-                batches.append(await folder.ledger.after(last - len(some), len(some)))
+                events = [await fingerprinter.handle(u, upload_key(u), now_ns()) for u in some]
+                batches.append(await folder.ledger.entries(await folder.ledger.append(events)))
         clock.report("Before the ledger", len(uploads))
         for count in counts:
             answers = await answered(folder, batches, count, clock)
             clock.report(f"Each of {count} shards", len(uploads) * count)
-        for entries, *each in zip(batches, *answers, strict=True):
-            with clock.stage("resolve"):
-                outcomes = await Resolver(folder.videos).handle(entries, [*zip(*each, strict=True)])
+
+        async def record(outcomes: list[Outcome]) -> None:
             with clock.stage("record"):
                 await folder.videos.record(outcomes)
+
+        for entries, *each in zip(batches, *answers, strict=True):
+            with clock.stage("resolve"):
+                evidence = {found[0].seq: combine(found, None) for found in zip(*each, strict=True)}
+                await resolve(folder.videos, record, entries, evidence, {})
         clock.report(f"After {counts[-1]} shards", len(uploads))
 
 

@@ -13,18 +13,17 @@ from itertools import accumulate
 from pathlib import Path
 from random import Random
 
-import msgspec
-
 from benchmarks.distractors import leave_snapshot
+from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import upload_key
-from sameframe.agents.resolver import Resolver
 from sameframe.matching.distances import candidate
 from sameframe.matching.measure import measure
-from sameframe.matching.revisions import case_of
 from sameframe.schemas.evidence import Evidence
-from sameframe.schemas.ledger import Entry, Event, Fingerprinted
+from sameframe.schemas.fingerprint import Media
+from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.upload import Upload
 from sameframe.store.folder import DATABASE, Folder
+from sameframe.store.ledger_rows import PICTURE
 
 BATCH = 2000
 COPIES, RANKED = 1 / 9, 0.5
@@ -79,30 +78,29 @@ def described(dice: Random, number: int, now: datetime) -> Upload:
 
 async def fill(source: Path, data: Path, count: int) -> None:
     folder, dice, now = await Folder.open(data, create=True), Random(0), datetime.now(UTC)
-    decode = msgspec.msgpack.Decoder[Event](Event).decode
+    query = (
+        "SELECT p.body FROM contents JOIN fingerprints p ON p.key = picture ORDER BY seq LIMIT ?"
+    )
     async with aclosing(folder.database):
         await folder.database.read("PRAGMA synchronous = OFF")
         await folder.database.read("PRAGMA cache_size = -1000000")
-        seq, originals = await folder.videos.resolved(), list[tuple[int, Fingerprinted]]()
+        seq, originals = await folder.videos.resolved(), list[tuple[int, str, Media]]()
         with closing(sqlite3.connect(f"{(source / DATABASE).as_uri()}?mode=ro", uri=True)) as db:
-            rows = db.execute("SELECT event FROM ledger ORDER BY seq LIMIT ?", [count + 1])
+            rows = db.execute(query, [count])
             while page := rows.fetchmany(BATCH):
-                entries, seen = [], {}
-                for stored in (e for (row,) in page if isinstance(e := decode(row), Fingerprinted)):
-                    seq, evidence = seq + 1, Evidence()
+                events, evidence = [], {}
+                for (body,) in page:
+                    seq, media = seq + 1, Media(PICTURE.decode(body))
                     if is_copy := originals and dice.random() < COPIES:
-                        other_seq, stored = dice.choice(originals)
-                        media, other_id = stored.media, stored.upload.video_id
+                        other_seq, other_id, media = dice.choice(originals)
                         found = candidate(media, other_seq, other_id, media, measure(media, media))
-                        evidence = Evidence((found,))
+                        evidence[seq] = Evidence((found,))
                     upload = described(dice, seq, now)
-                    event = Fingerprinted(upload_key(upload), upload, stored.fingerprint)
-                    originals += [(seq, event)] * (not is_copy)
-                    entries.append(entry := Entry(seq, now, event))
-                    seen[seq] = case_of(entry, event, evidence)
+                    events.append(Fingerprinted(upload_key(upload), upload, media.picture))
+                    originals += [(seq, upload.video_id, media)] * (not is_copy)
                 del originals[:-BATCH]
-                await folder.ledger.append([entry.event for entry in entries])
-                await folder.videos.record(await Resolver(folder.videos).decide(entries, seen))
+                entries = await folder.ledger.entries(await folder.ledger.append(events))
+                await resolve(folder.videos, folder.videos.record, entries, evidence, {})
         await leave_snapshot(folder)
     print(f"{seq - 1:,} videos")
 

@@ -5,10 +5,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from random import Random
 
-from sameframe.agents.resolver import Resolver
-from sameframe.schemas.cases import Seen
+from sameframe.agents.resolver import redecide
+from sameframe.schemas.cases import Acted, Seen
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Evidence
-from sameframe.schemas.ledger import Act, Entry, Erased, PolicySet
+from sameframe.schemas.ledger import Act, Entry, PolicySet, Uploaded
+from sameframe.schemas.upload import Upload
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ACTIONS = ["same", "apart", "original", "forget", "remove", "block", "lift"]
@@ -43,7 +44,7 @@ def history(seed, length, videos):
 
 async def resolve(videos, steps, batch):
     """`steps` are numbered as `history` made them, with policies added anywhere."""
-    entries, seen, seqs = [], {}, []
+    events, seqs = [], []
     for seq, step in enumerate(steps, await videos.resolved() + 1):
         seqs += [seq] * (not isinstance(step, PolicySet))
         if isinstance(step, tuple):
@@ -52,14 +53,24 @@ async def resolve(videos, steps, batch):
                 Candidate(seqs[n], other, ("code",), Distances(9, 9, 9, 9), compared)
                 for n, other, compared in near
             )
-            seen[seq] = Seen(
-                seq, NOW, own, *facts, digest, None, Evidence(candidates), digest == b"new"
-            )
-        entries.append(Entry(seq, NOW, Erased() if seq in seen else step))
-    for start in range(0, len(entries), batch):
-        some = entries[start : start + batch]
-        cases = {entry.seq: seen[entry.seq] for entry in some if entry.seq in seen}
-        await videos.record(await Resolver(videos).decide(some, cases))
+            step = Seen(seq, NOW, own, *facts, digest, None, Evidence(candidates))
+        events.append(step)
+    for start in range(0, len(events), batch):
+        await decide(videos, events[start : start + batch])
+
+
+async def decide(videos, steps):
+    """Each step is an upload's case, an action or a policy."""
+    entries, cases = [], {}
+    for seq, step in enumerate(steps, await videos.resolved() + 1):
+        if isinstance(step, Seen):
+            cases[seq] = [step]
+            facts = {"channel_id": step.channel_id, "duration_s": step.duration_s}
+            step = Uploaded(Upload(video_id=step.video_id, thumbnail_url="x", **facts), 0, 0)
+        elif isinstance(step, Act):
+            cases[seq] = [Acted(seq, NOW, v, step.action, step.other) for v in step.video_ids]
+        entries.append(Entry(seq, NOW, step))
+    await redecide(videos, entries, cases)
 
 
 def table(data, sql):

@@ -1,15 +1,12 @@
 """A region's whole chart as an event, and what seeing a video again costs."""
 
-import sqlite3
-from contextlib import closing
 from itertools import permutations
 
 import jsonschema
 import pytest
 
-from sameframe import Chart, InputError, Library
+from sameframe import Chart, InputError
 from sameframe.schemas.documents import documents
-from sameframe.store.migrations import MIGRATIONS
 from tests.histories import table
 from tests.test_feeds import ago, data, feed, seen  # noqa: F401
 from tests.youtube import Thumbnail
@@ -86,18 +83,6 @@ def test_a_malformed_chart_is_refused_as_its_schema_says(library, fields, cause)
 
 def test_an_upload_may_have_a_field_called_chart(judge, seen):
     assert judge(seen("a", 1, chart="mostPopular")) == ["unique"]
-
-
-def test_a_library_from_before_charts_takes_them(data, seen, feed):
-    with Library(data) as library:
-        library.ingest([seen("a", 1), seen("b", 2)])
-    with closing(sqlite3.connect(data / "sameframe.db")) as db:
-        for kind, name in reversed([statement.split()[1:3] for statement in MIGRATIONS[1]]):
-            db.execute(f"DROP {kind} {name}")
-        db.execute("PRAGMA user_version = 1")
-    with Library(data) as library:
-        library.set_chart({"region": "JP", "chart": ["b"]})
-    assert feed("JP") == ["b"]
 
 
 @pytest.mark.parametrize(

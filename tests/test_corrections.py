@@ -101,7 +101,8 @@ def test_what_is_removed_is_gone_from_every_file(tmp_path, copy, upload):
     with Library(tmp_path / "data") as library:
         library.ingest([*(copy(f"v{n}", n % 5) for n in range(15)), secret, secret | {"rank": 1}])
         library.ingest(copy(f"w{n}", 7) for n in range(15))
-        [(event,)] = table(tmp_path / "data", "SELECT event FROM ledger WHERE seq = 17")
+        stored = "SELECT p.body FROM contents JOIN fingerprints p ON key = picture WHERE seq = 17"
+        [(event,)] = table(tmp_path / "data", stored)
         sketch = event[event.index(b"\xff\xda") :][20:80]
 
         def traces():
@@ -197,7 +198,8 @@ def lived_in(tmp_path, copy, video):
 
 def contents(data):
     queries = [f"SELECT * FROM {name}" for name in ("videos", "sightings", "ties", "cases")]
-    queries += ["SELECT seq, video_id, verdict FROM verdicts", "SELECT seq, policy FROM policies"]
+    queries += ["SELECT verdict FROM verdicts JOIN videos USING (video_id, revision)"]
+    queries += ["SELECT seq, policy FROM policies"]
     return [table(data, query) for query in queries]
 
 

@@ -94,7 +94,7 @@ def test_a_ruined_file_is_not_taken_for_a_new_library(data, content):
 
 def test_a_record_from_a_later_release_is_refused(data, tmp_path):
     file = data / "sameframe.db"
-    file.write_bytes(file.read_bytes().replace(b"fingerprinted", b"from tomorrow"))
+    file.write_bytes(file.read_bytes().replace(b"type\xa6policy", b"type\xa6future"))
     with Library(data) as library, pytest.raises(LibraryError, match="upgrade sameframe"):
         library.backup(tmp_path / "copy")
     assert [*tmp_path.iterdir()] == [data]

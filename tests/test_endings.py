@@ -108,14 +108,14 @@ def test_a_stopped_server_leaves_no_download(tmp_path, site, temporary):
     ("work", "said"),
     [
         ("stop()", "closed\n"),
-        ("run_until_stopped(blocked())", ""),
+        ("run(blocked())", ""),
     ],
 )
 def test_sigterm_outside_a_loop_and_in_one_that_is_blocked(work, said):
     script = f"""if True:
         import signal, time
         from sameframe.cli import ending
-        from sameframe.cli.ending import run_until_stopped
+        from sameframe.cli.ending import run
         def stop():
             try:
                 signal.raise_signal(signal.SIGTERM)

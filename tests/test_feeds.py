@@ -13,7 +13,7 @@ from sameframe import Library
 from sameframe.demo.scenes import scene
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
-from sameframe.store.projection_schema import PROJECTIONS
+from sameframe.store.projections import PROJECTIONS
 from tests.histories import table
 from tests.pictures import encoded
 

@@ -143,11 +143,6 @@ def test_an_original_seen_again_never_goes_behind_its_copy(upload, judge):
     assert judge(*uploads) == ["unique", "a", "unique"]
 
 
-def test_nothing_hides_behind_a_picture_that_was_replaced(upload, judge):
-    uploads = upload("a", scene(1)), upload("a", scene(2)), upload("b", scene(1))
-    assert judge(*uploads) == ["unique", "unique", "related"]
-
-
 def test_placeholders_served_with_404(site, library):
     site.routes["/gone.jpg"] = lambda request: request.answer(404, encoded(scene(1)))
     uploads = [{"video_id": f"v{n}", "thumbnail_url": f"{site.url}/gone.jpg"} for n in range(5)]

@@ -15,10 +15,10 @@ import pytest
 from PIL import ImageOps
 
 from sameframe import InputError, Library
-from sameframe.agents.resolver import Resolver
+from sameframe.agents.case_maker import resolve
 from sameframe.api.old_decisions import Decisions
 from sameframe.demo.scenes import scene
-from sameframe.schemas.evidence import ShardAnswer
+from sameframe.schemas.cases import Seen
 from sameframe.sources.hashes import hash_in
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
@@ -162,10 +162,9 @@ async def resolved(data, size):
         for start in range(0, len(entries), size):
             if not start // size % 2:
                 videos = Videos(target)
-            batch = entries[start : start + size]
-            answers = [[ShardAnswer(entry.seq, 0)] for entry in batch]
-            await videos.record(await Resolver(videos).handle(batch, answers))
-        return [*(await videos.cases.seen_between(0, 99)).values()]
+            await resolve(videos, videos.record, entries[start : start + size], {}, {})
+        cases = (await videos.cases.between(0, 99)).values()
+        return [case for each in cases for case in each if isinstance(case, Seen)]
 
 
 def test_a_csv_with_only_one_hash_and_a_bad_row(cli, tmp_path):

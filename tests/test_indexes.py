@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sameframe.demo.scenes import scene
-from sameframe.fingerprint.model import load_model
+from sameframe.fingerprint.model import read_centroids
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL
 from sameframe.matching import code_index, shortlists
 from sameframe.matching.code_index import CodeIndex, Queries, Wanted, rows_of, unpacked, winners
 from sameframe.matching.hamming import distance
 from sameframe.matching.picture_index import Numbered, PictureIndex
 from sameframe.matching.screening import screen
-from sameframe.matching.shortlists import SHORTLISTS, Reach, choose
-from sameframe.schemas.evidence import ShardAnswer
+from sameframe.matching.shortlists import SHORTLISTS, Reach, choose, may_be_chosen
+from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import LISTS, ZOOMS
 from tests.pictures import fingerprint_of
 
@@ -25,8 +25,12 @@ def flipped(dice, value, most):
     return (int.from_bytes(value) ^ sum(1 << bit for bit in bits)).to_bytes(len(value))
 
 
+def numbered(seq, picture):
+    return Numbered(seq, seq, picture, shortlists.reach_at(seq))
+
+
 def centroids():
-    return load_model(BUILT_IN_MODEL).centroids
+    return read_centroids(BUILT_IN_MODEL)
 
 
 @given(st.integers(), st.sampled_from([0, 3, 200, 2500]), st.integers(0, 12), st.integers(1, 3))
@@ -59,7 +63,7 @@ def families(count):
     founders = [dice.randbytes(32) for _ in range(count // 6)]
     for seq in range(1, count + 1):
         code, *zooms = (flipped(dice, dice.choice(founders), 55) for _ in range(1 + ZOOMS))
-        yield Numbered(seq, seq, replace(model, code=code, zooms=b"".join(zooms)))
+        yield numbered(seq, replace(model, code=code, zooms=b"".join(zooms)))
 
 
 def shortlisted(pictures, shards=1, batch=64, reopen=False):
@@ -87,6 +91,7 @@ def test_a_large_library_gives_the_same_shortlists_however_it_is_cut(monkeypatch
         Reach(300, 10, 4, 8, 0, 2),
     )
     monkeypatch.setattr(shortlists, "REACHES", reaches)
+    pictures = [numbered(each.seq, each.picture) for each in pictures]
     probed = shortlisted(pictures)
     assert probed[:149] == exact[:149]
     assert probed[300:] != exact[300:]
@@ -95,24 +100,39 @@ def test_a_large_library_gives_the_same_shortlists_however_it_is_cut(monkeypatch
 
 
 def test_the_same_pictures_are_chosen_with_any_number_of_shards():
-    pictures = [Numbered(n, n, fingerprint_of(scene(n))) for n in range(1, 60)]
+    pictures = [numbered(n, fingerprint_of(scene(n))) for n in range(1, 60)]
     stored = {each.seq: each.picture for each in pictures}
 
     def chosen(shards):
         indexes = [PictureIndex(centroids) for _ in range(shards)]
         for number, index in enumerate(indexes):
             index.add(pictures[number::shards])
-        for seq, _, picture in pictures:
-            answers = [index.search([Numbered(seq, seq, picture)])[0] for index in indexes]
+        for seq, _, picture, reach in pictures:
+            answers = [index.search([numbered(seq, picture)])[0] for index in indexes]
             for found in answers:
-                screen(seq, picture, found, stored)
+                screen(reach, picture, found, stored)
             overall = choose(shortlists.merged([ShardAnswer(0, 0, (*a,)) for a in answers]), seq)
-            assert {*overall} <= {other for found in answers for other in choose(found, seq)}
+            assert {*overall} <= {other for found in answers for other in may_be_chosen(found, seq)}
             yield overall
 
     alone = [*chosen(1)]
     assert sum(map(len, alone)) > 100
     assert [*chosen(4)] == alone
+
+
+@given(st.integers(), st.integers(2, 4))
+def test_a_shard_verifies_whatever_may_be_chosen_overall(seed, shards):
+    dice, lists = Random(seed), []
+    for _ in SHORTLISTS:
+        seqs = dice.sample(range(40), 20)
+        promise = (dice.choice([0, 1, 2, 3, 5, 8, 100]) for _ in seqs)
+        lists.append(sorted(Hit(dice.randrange(99), n, n // 2, next(promise), 60) for n in seqs))
+    answers = [
+        [[hit for hit in hits if hit.video % shards == number] for hits in lists]
+        for number in range(shards)
+    ]
+    overall = choose(shortlists.merged([ShardAnswer(0, 0, (*each,)) for each in answers]), 3)
+    assert {*overall} <= {seq for each in answers for seq in may_be_chosen(each, 3)}
 
 
 def test_sorted_lists_come_back_from_their_parts(monkeypatch):
@@ -127,11 +147,11 @@ def test_a_flood_of_copies_does_not_crowd_out_the_original():
     dice, index, original = Random(1), PictureIndex(centroids), fingerprint_of(scene(1))
     edited = flipped(Random(0), original.code, 40)
     copies = [replace(original, code=flipped(dice, edited, 3)) for _ in range(50_002)]
-    pictures = [Numbered(seq, seq, each) for seq, each in enumerate([original, *copies], 1)]
+    pictures = [numbered(seq, each) for seq, each in enumerate([original, *copies], 1)]
     index.add(pictures)
-    for seq, _, copy in (pictures[100], pictures[-1]):
-        [found] = index.search([Numbered(seq, seq, copy)])
-        screen(seq, copy, found, {})
+    for seq, _, copy, reach in (pictures[100], pictures[-1]):
+        [found] = index.search([numbered(seq, copy)])
+        screen(reach, copy, found, {})
         chosen = choose(found, seq)
         assert 1 in chosen
         assert len(chosen) <= sum(rule.verified + rule.more for rule in SHORTLISTS)

@@ -9,6 +9,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.faults.rig import contents
 from sameframe import Library
 from sameframe.agents.workers import InProcess
 from sameframe.demo.reuploads import EDITS
@@ -18,13 +19,12 @@ from sameframe.schemas.upload import Upload
 from sameframe.store.folder import Folder
 from sameframe.streams.embedded import Embedded
 from tests.conftest import COMMAND, write_lines
-from tests.histories import NOW, table
+from tests.histories import NOW
 from tests.pictures import fingerprint_of
 
 
 def rows(data):
-    queries = "* FROM videos", "* FROM verdicts", "* FROM cases WHERE kind = 'seen'"
-    return [table(data, f"SELECT {query}") for query in queries]
+    return contents(data)[:3]
 
 
 def pictures(count):
@@ -42,7 +42,7 @@ def run(data, events, **options):
             aclosing(folder.database),
             aclosing(Embedded(folder, InProcess(), **options)) as runtime,
         ):
-            await runtime.wait_for(await folder.ledger.append(events))
+            await runtime.submit(events)
 
     asyncio.run(through())
     return rows(data)
@@ -82,7 +82,8 @@ def flip_a_byte(file):
 
 def from_another_library(file):
     with Library(other := file.parent / "other") as library:
-        library.ingest([{"video_id": "x", "thumbnail_url": "missing.jpg"}])
+        scene(1).save(picture := other / "x.jpg")
+        library.ingest([{"video_id": "x", "thumbnail_url": picture}])
     shutil.copy(other / file.name, file)
 
 

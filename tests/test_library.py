@@ -68,7 +68,7 @@ def test_a_rerun_repeats_nothing_and_retries_failures(site, library):
     site.routes["/a"] = encoded(scene(1))
     uploads = [{"video_id": name, "thumbnail_url": f"{site.url}/{name}"} for name in "ab"]
     assert library.ingest(uploads) == library.ingest(uploads)
-    assert library.status().ledger == 3
+    assert library.status().ledger == 5  # the second time, each is a sighting
     site.routes["/b"] = encoded(scene(1).reduce(2))
     assert [(v.status, v.revision) for v in library.ingest(uploads)] == [
         ("unique", 1),

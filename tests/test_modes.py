@@ -39,7 +39,8 @@ def test_all_that_holds_uploads_is_closed_and_the_feeds_are_open(tmp_path, uploa
         library.backup(tmp_path / "backup")
         library.rebuild(into=tmp_path / "rebuilt")
     assert closed(data) == ["sameframe.db", "shard-0-of-1.zip"]
-    assert closed(tmp_path / "backup") == closed(tmp_path / "rebuilt") == ["sameframe.db"]
+    assert closed(tmp_path / "backup") == ["sameframe.db"]
+    assert closed(tmp_path / "rebuilt") == ["sameframe.db", "shard-0-of-1.zip"]
     assert [*map(mode, (data, data / "feeds/JP", data / "feeds/JP/feed.json"))] == [
         *(0o755, 0o755, 0o644)
     ]

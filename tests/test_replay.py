@@ -141,7 +141,8 @@ def test_the_commands(cli, uploads, tmp_path):
     assert "With tolerance 0: 1 duplicates\n       0 newly hidden\n       2 restored\n" in text
     statuses = [v["status"] for v in cli("replay", "--tolerance", "0", "--json").records]
     assert statuses == ["unique", "duplicate", "related", "related", "unique"]
-    assert "1 verdict revised" in cli("replay", "--edit", "mirrored=related", "--apply").stdout
+    # The mirror, and the crop, whose match with the mirror changes.
+    assert "2 verdicts revised" in cli("replay", "--edit", "mirrored=related", "--apply").stdout
     cli("replay", "--tolerance", "0", "--set", "motion=0.9", "--never-hide", "bbc", "--apply")
     assert "tolerance 0, motion=0.9, mirrored=related, never hiding bbc" in cli("policies").stdout
     assert "2 verdicts revised" in cli("replay", "--policy", "1", "--apply").stdout

@@ -1,8 +1,9 @@
-"""Libraries that earlier releases made, each with a model that is not the built-in one."""
+"""Library folders that earlier releases made."""
 
 import json
 import re
 import shlex
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -12,30 +13,100 @@ from benchmarks.faults.mutations import filmed, frames
 from benchmarks.faults.rig import blots
 from sameframe import Library, Policy
 from sameframe.fingerprint.model_file import model_name
-from sameframe.store.migrations import MIGRATIONS
+from sameframe.store.schema import FORMAT, FORMATS
+from tests.conftest import COMMAND, on_linux
 from tests.histories import table
 from tests.libraries.reading import everything, holds
+from tests.test_disks import MORTAL
 
 STORED = Path(__file__).with_name("libraries")
+# What a copy of each of the `blots` must be hidden behind. 10 was h's earlier thumbnail, and 12 was
+# overwritten in a file that is its own id.
+ORIGINALS = {1: "a", 3: "c-small", 6: "e", 9: "g-small", 10: "h", 11: "h", 12: None, 14: "same-2"}
+# Format 2 left these visible, when the first two of their kind were removed.
+STRANDED = {f"same-{n}": "same-2" for n in range(3, 6)}
 
 
-@pytest.fixture(params=sorted(STORED.glob("*.tar.xz")), ids=lambda file: file.name)
-def data(request, tmp_path):
-    with tarfile.open(request.param) as stored:
-        stored.extractall(tmp_path / "old library", filter="data")
-    return tmp_path / "old library"
+def unpacked(name, folder):
+    with tarfile.open(STORED / f"{name}.tar.xz") as stored:
+        stored.extractall(folder, filter="data")
+    return folder
+
+
+def is_whole(data):
+    return holds(everything(data), json.loads((data / "expected.json").read_text()))
 
 
 def standing(verdicts):
-    return {verdict.video_id: verdict.duplicate_of or verdict.status for verdict in verdicts}
+    return {
+        v.video_id: "blocked" if v.status == "blocked" else v.duplicate_of or v.status
+        for v in verdicts
+    }
 
 
-def test_the_present_format_has_one():
-    assert (STORED / f"format-{len(MIGRATIONS)}.tar.xz").exists(), "run tests/libraries/make.py"
+def new_copies(upload):
+    return [upload(f"new-{seed}", blots(seed).resize((200, 113))) for seed in ORIGINALS]
 
 
-def test_it_opens_whole_and_takes_new_uploads(data, upload):
-    assert holds(everything(data), json.loads((data / "expected.json").read_text()))
+@pytest.fixture(params=FORMATS)
+def data(request, tmp_path):
+    return unpacked(f"folder-{request.param}", tmp_path / "old library")
+
+
+def test_it_opens_whole_and_goes_on_catching_copies(data, upload, tmp_path):
+    assert is_whole(data)
+    assert table(data, "PRAGMA user_version") == [(FORMAT,)]
+    assert table(data, "SELECT thumbnail_url FROM feeds WHERE video_id = 'signed'") == [(None,)]
+    (film := tmp_path / "film.avi").write_bytes(filmed(frames(7, 40), "avi", "mpeg4"))
+    with Library(data) as library:
+        before = standing(library.verdicts())
+        *copies, hinted, video = library.ingest(
+            [*new_copies(upload), upload("x", blots(8)), {"video_id": "y", "video_url": film}]
+        )
+        assert [verdict.duplicate_of for verdict in copies] == [*ORIGINALS.values()]
+        assert (hinted.matches[0].video_id, video.duplicate_of) == ("old", "film")
+        assert standing(library.verdicts()).items() >= (before | STRANDED).items()
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        lambda library, _: library.apply(11),
+        lambda library, _: library.rebuild(),
+        lambda library, copy: library.rebuild(into=copy),
+    ],
+    ids=["replay", "rebuild", "copy"],
+)
+def test_corrections_and_takedowns_outlive_whatever_is_done_first(data, tmp_path, first):
+    with Library(data) as library:
+        before = {verdict.video_id: verdict for verdict in library.verdicts()}
+        first(library, copy := tmp_path / "copy")
+    with Library(copy if copy.exists() else data) as library:
+        assert standing(library.verdicts()) == standing(before.values()) | STRANDED
+        for verdict in library.verdicts():
+            assert verdict == (old := before[verdict.video_id]) or verdict.revision > old.revision
+
+
+@on_linux
+def test_it_is_read_where_it_cannot_be_written_to(data):
+    for path in (data / "sameframe.db", data):
+        path.chmod(0o555)
+
+    def run(*words):
+        return subprocess.run(
+            [*MORTAL, *COMMAND, *words, "--data", data], capture_output=True, text=True
+        )
+
+    expected = json.loads((data / "expected.json").read_text())["verdicts"]
+    assert holds([*map(json.loads, run("verdicts", "--json").stdout.splitlines())], expected)
+    refused = run("remove", "a")
+    data.chmod(0o755)
+    assert (refused.returncode, "read-only" in refused.stderr) == (1, True)
+
+
+def test_one_with_a_model_of_its_own_goes_on_using_that(upload, tmp_path):
+    data = unpacked("own-model-2", tmp_path / "old library")
+    assert is_whole(data)
     with Library(data) as library:
         before = standing(library.verdicts())
         library.rebuild()
@@ -46,11 +117,10 @@ def test_it_opens_whole_and_takes_new_uploads(data, upload):
     assert [v.matches[0].video_id for v in verdicts] == ["a", "c-small", "e", "old"]
 
 
-def test_with_a_model_that_cannot_run_it_is_corrected_and_then_renewed(data, cli, upload, tmp_path):
-    model = data / "model.onnx"
-    model.write_bytes(
-        model.read_bytes().replace(b"\x12\x01M", b"\x08\x81\0")
-    )  # batches of just one
+def test_with_a_model_that_cannot_run_it_is_corrected_and_then_renewed(cli, upload, tmp_path):
+    model = (data := unpacked("own-model-2", tmp_path / "old library")) / "model.onnx"
+    only_one = model.read_bytes().replace(b"\x12\x01M", b"\x08\x81\0")  # picture in a batch
+    model.write_bytes(only_one)
     table(data, f"UPDATE settings SET value = '{model_name(model)}' WHERE name = 'model'")
     with Library(data) as library:
         assert standing(library.forget_corrections("b-apart"))["b-apart"] == "b"

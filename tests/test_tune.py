@@ -2,7 +2,6 @@ import asyncio
 import base64
 import csv
 import io
-from datetime import UTC, datetime
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -10,19 +9,18 @@ import pytest
 from PIL import Image, ImageOps
 
 from sameframe import InputError, Library, Policy
-from sameframe.agents.resolver import Resolver
 from sameframe.demo.scenes import scene
 from sameframe.schemas.cases import Seen
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Evidence
-from sameframe.schemas.ledger import Act, Entry, Erased, PolicySet
+from sameframe.schemas.ledger import Act, PolicySet
 from sameframe.store.database import Database
 from sameframe.store.videos import Videos
 from sameframe.tuning import picks
 from sameframe.tuning.intervals import more_at_this_rate, more_if_right, share
 from sameframe.tuning.sheets import read_labels
 from tests.films import pan
+from tests.histories import NOW, decide
 
-NOW = datetime(2026, 1, 1, tzinfo=UTC)
 AGREEMENT = {0: 0.99, 3: 0.885, 6: 0.8, 9: 0.71, 12: 0.673, 20: 0.641, None: 0.55}  # by score
 
 
@@ -48,15 +46,15 @@ class Measured:
         asyncio.run(self._record(steps))
 
     async def _record(self, steps):
-        videos, entries, seen = Videos(database := await Database.open(self.file)), [], {}
+        videos, events = Videos(database := await Database.open(self.file)), []
         for seq, step in enumerate(steps, await videos.resolved() + 1):
             if isinstance(step, tuple):
                 own, other, alike = step
                 near = Candidate(seq - 1, other, ("code",), Distances(9, 9, 9, 9), alike)
                 evidence = Evidence((near,) if other else ())
-                seen[seq] = Seen(seq, NOW, own, None, None, None, own.encode(), None, evidence)
-            entries.append(Entry(seq, NOW, Erased() if seq in seen else step))
-        await videos.record(await Resolver(videos).decide(entries, seen))
+                step = Seen(seq, NOW, own, None, None, None, own.encode(), None, evidence)
+            events.append(step)
+        await decide(videos, events)
         await database.aclose()
 
 

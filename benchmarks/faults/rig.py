@@ -157,6 +157,9 @@ def read(data: Path, query: str) -> list[Any]:
 
 
 def contents(data: Path) -> list[list[Any]]:
-    """All that two runs over the same uploads must share."""
-    tables = "videos", "verdicts", "sightings", "ties", "feeds", "cases WHERE kind = 'seen'"
-    return [read(data, f"SELECT * FROM {table} ORDER BY 1, 2") for table in tables]
+    """All that two runs over the same uploads must share: not when each upload was received."""
+    query = "SELECT name FROM pragma_table_info('videos') WHERE name NOT IN ('latest', 'earlier')"
+    columns = ", ".join(name for (name,) in read(data, query)) or "*"
+    tables = "verdicts", "cases WHERE kind = 'seen'", "sightings", "ties", "feeds"
+    selections = f"{columns} FROM videos", *(f"* FROM {table}" for table in tables)
+    return [read(data, f"SELECT {selection} ORDER BY 1, 2") for selection in selections]

@@ -1,16 +1,17 @@
 """An upload in; its fingerprint, or why it has none, out."""
 
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from sameframe.agents import jobs
 from sameframe.agents.workers import Runner, WorkerLostError
-from sameframe.media.addresses import SCHEME, AllowedHosts, local_path
+from sameframe.media.addresses import AllowedHosts, local_path
 from sameframe.media.limits import VIDEO_LIMITS, FetchLimits
 from sameframe.schemas.errors import (
     DecodeError,
@@ -19,18 +20,42 @@ from sameframe.schemas.errors import (
     SameframeError,
     UnchangedError,
 )
-from sameframe.schemas.fingerprint import Fingerprint, Media
-from sameframe.schemas.ledger import Failed, Fingerprinted, Validators
+from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
+from sameframe.schemas.ledger import (
+    DIGEST_BYTES,
+    BothValidators,
+    Content,
+    Failed,
+    Fingerprinted,
+    Unchanged,
+    UploadEvent,
+    Validators,
+)
 from sameframe.schemas.upload import Upload
+from sameframe.store.fetch_cache import Cached
+from sameframe.store.ledger_rows import place_of
 
 if TYPE_CHECKING:
     from sameframe.media.fetch import Fetched, Fetcher
 
-# Gives the last entry that has a video's thumbnail.
-Recall = Callable[[str], Awaitable[Fingerprinted | None]]
+
+class Cache(Protocol):
+    """What the ledger holds already. It must know of every removal that has been decided."""
+
+    async def get(self, upload: Upload, key: bytes) -> Cached | None: ...
+    async def media(self, content: Content) -> Media | None: ...
+
 
 # With the upload's own fields and a thumbnail, an entry stays within one Kafka message of 900 kB.
 FOOTAGE_BYTES = 880_000
+
+
+class _Fetched(NamedTuple):
+    """Each of these is of the thumbnail, and then of the video."""
+
+    fingerprints: tuple[Fingerprint | None, Footage | None]
+    validators: BothValidators
+    unchanged: tuple[bool, bool]  # its server said so, and it has no new fingerprint
 
 
 def upload_key(upload: Upload) -> bytes:
@@ -45,6 +70,12 @@ def upload_key(upload: Upload) -> bytes:
     return key.digest()
 
 
+def is_own_path(upload: Upload) -> bool:
+    """Whether its id is the path of its file. Such a video shows only what is there now."""
+    files = [*filter(None, map(local_path, filter(None, [upload.thumbnail_url, upload.video_url])))]
+    return bool(files) and Path(upload.video_id).absolute() in map(Path.absolute, files)
+
+
 class Fingerprinter:
     def __init__(
         self,
@@ -53,9 +84,9 @@ class Fingerprinter:
         *,
         allow_hosts: Iterable[str] = (),
         limits: FetchLimits | None = None,
-        recall: Recall | None = None,
+        cache: Cache | None = None,
     ) -> None:
-        self._runner, self._model_file, self._recall = runner, model_file, recall
+        self._runner, self._model_file, self._cache = runner, model_file, cache
         self._allowed = AllowedHosts(allow_hosts)
         self._limits = {"picture": limits or FetchLimits(), "video": VIDEO_LIMITS}
         self._fetchers: dict[str, Fetcher] = {}
@@ -64,21 +95,37 @@ class Fingerprinter:
         for fetcher in self._fetchers.values():
             await fetcher.aclose()
 
-    async def handle(self, upload: Upload, key: bytes) -> Fingerprinted | Failed:
-        """Frames outrank the thumbnail: a video is judged without one, but never by it alone."""
-        run, picture, footage, validators = self._runner.run, None, None, None
-        try:
-            if upload.video_url:
-                room = FOOTAGE_BYTES - len(msgspec.msgpack.encode(upload))
-                async with self._opened(upload.video_url, "video") as (source, _):
-                    footage = await run(jobs.footage, source, self._model_file, room, pace="slow")
-            if upload.thumbnail_url:
-                picture, validators = await self._thumbnail(upload.video_id, upload.thumbnail_url)
-        except MediaError as error:
-            if not footage:
-                transient = isinstance(error, FetchError) and error.transient
-                return Failed(key, upload, str(error), transient)
-        return Fingerprinted(key, upload, picture, footage, validators)
+    async def handle(self, upload: Upload, key: bytes, received: int) -> UploadEvent:
+        """Nothing is downloaded for an upload that was read before, or whose server says 304."""
+        cache = self._cache
+        if not (cache and (cached := await cache.get(upload, key))):
+            return await self._fingerprinted(upload, key, received)
+        held, said = cached.content, cached.details or upload
+        unchanged = Unchanged(key, received, upload.video_id, held.seq, said, place_of(upload))
+        # One with no time of its own is the newest, so it must not bring back an earlier picture.
+        if cached.repeats and (upload.seen_at or cached.repeats == held.seq):
+            return replace(unchanged, content=cached.repeats)
+
+        fetched = await self._fetch(upload, cached.validators)
+        if isinstance(fetched, MediaError):
+            return _failed(upload, key, received, fetched)
+        (picture, footage), validators, (same_picture, same_footage) = fetched
+        digests = (
+            held.picture if same_picture else picture and picture.digest[:DIGEST_BYTES],
+            held.footage if same_footage else footage and footage.digest[:DIGEST_BYTES],
+        )
+        if digests == (held.picture, held.footage):
+            return replace(
+                unchanged, validators=None if validators == cached.validators else validators
+            )
+        if same_picture or same_footage:
+            if not (stored := await cache.media(held)):
+                return await self._fingerprinted(upload, key, received)
+            picture = stored.picture if same_picture else picture
+            footage = stored.footage if same_footage else footage
+        return Fingerprinted(
+            key, upload, picture, footage, *validators, received, is_own_path(upload)
+        )
 
     async def read(self, file: str | bytes) -> Media:
         """A picture or a video, by its address, its path or its bytes."""
@@ -87,17 +134,38 @@ class Fingerprinter:
                 jobs.either, source, self._model_file, FOOTAGE_BYTES, pace="slow"
             )
 
-    async def _thumbnail(
-        self, video_id: str, address: str
-    ) -> tuple[Fingerprint | None, Validators | None]:
-        """One that its server says is unchanged is neither downloaded nor fingerprinted again."""
-        last = await self._recall(video_id) if self._recall and SCHEME.match(address) else None
-        known = last.validators if last else None
+    async def _fingerprinted(self, upload: Upload, key: bytes, received: int) -> UploadEvent:
+        if isinstance(fetched := await self._fetch(upload, (None, None)), MediaError):
+            return _failed(upload, key, received, fetched)
+        parts, validators, _ = fetched
+        return Fingerprinted(key, upload, *parts, *validators, received, is_own_path(upload))
+
+    async def _fetch(self, upload: Upload, known: BothValidators) -> _Fetched | MediaError:
+        """Frames outrank the thumbnail: a video is judged without one, but never by it alone."""
+        run, model = self._runner.run, self._model_file
+        picture = footage = picture_validators = video_validators = None
+        same_picture = same_footage = False
         try:
-            async with self._opened(address, "picture", known) as (source, fresh):
-                return await self._runner.run(jobs.fingerprint, source, self._model_file), fresh
-        except UnchangedError:
-            return last.fingerprint if last else None, known
+            if upload.video_url:
+                room = FOOTAGE_BYTES - len(msgspec.msgpack.encode(upload))
+                try:
+                    async with self._opened(upload.video_url, "video", known[1]) as (source, fresh):
+                        footage = await run(jobs.footage, source, model, room, pace="slow")
+                    video_validators = fresh
+                except UnchangedError:
+                    same_footage, video_validators = True, known[1]
+            if address := upload.thumbnail_url:
+                try:
+                    async with self._opened(address, "picture", known[0]) as (source, fresh):
+                        picture = await run(jobs.fingerprint, source, model)
+                    picture_validators = fresh
+                except UnchangedError:
+                    same_picture, picture_validators = True, known[0]
+        except MediaError as error:
+            if not (footage or same_footage):
+                return error
+        validators = picture_validators, video_validators
+        return _Fetched((picture, footage), validators, (same_picture, same_footage))
 
     @asynccontextmanager
     async def _opened(
@@ -123,3 +191,8 @@ class Fingerprinter:
             raise
         except Exception as error:  # a file that trips a library must not stop those behind it
             raise DecodeError(f"it could not be fingerprinted ({error!r})") from error
+
+
+def _failed(upload: Upload, key: bytes, received: int, error: MediaError) -> Failed:
+    transient = isinstance(error, FetchError) and error.transient
+    return Failed(key, upload, str(error), transient, received=received)

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from sameframe.matching.old_hashes import HashIndex
 from sameframe.schemas.evidence import Hint
 from sameframe.schemas.fingerprint import Hashes
-from sameframe.schemas.ledger import Event, Failed, Fingerprinted
+from sameframe.schemas.ledger import Entry, Uploaded
 from sameframe.schemas.video import Outcome
 from sameframe.store.videos import Videos
 
@@ -17,19 +17,20 @@ class Hinter:
     def __init__(self, index: HashIndex, seq: int) -> None:
         self._index, self.seq = index, seq  # the last entry noted
 
-    def hints(self, event: Event) -> tuple[Hint, ...]:
-        # One of its own whose picture is back would only meet later rows of its table.
-        if not (self._index and isinstance(event, Fingerprinted) and event.fingerprint):
+    def hints(self, entry: Entry) -> tuple[Hint, ...]:
+        event, picture = entry.event, entry.media and entry.media.picture
+        if not (self._index and isinstance(event, Uploaded) and picture):
             return ()
+        # One of its own whose picture is back would only meet later rows of its table.
         if (video_id := event.upload.video_id) in self._index:
             return ()
         from sameframe.fingerprint.framings import framings  # slow to import, and seldom needed
 
-        return tuple(self._index.near(framings(event.fingerprint), video_id))
+        return tuple(self._index.near(framings(picture), video_id))
 
-    def note(self, event: Event, outcome: Outcome) -> None:
+    def note(self, entry: Entry, outcome: Outcome) -> None:
         self.seq = outcome.seq
-        if self._index or (isinstance(event, Failed) and event.old):
+        if self._index or (isinstance(entry.event, Uploaded) and entry.event.old):
             for video in outcome.videos:
                 if video.since in (None, outcome.seq):  # it was removed, imported or first read
                     self._index.discard(video.verdict.video_id)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from sameframe.media.temporary import temporary_file
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Media
-from sameframe.schemas.ledger import Event
 
 if TYPE_CHECKING:
     from sameframe.matching.distances import Measured
@@ -44,10 +43,10 @@ def either(source: bytes | Path, model_file: Path, most_bytes: int) -> Media:
         return Media(picture=fingerprint(file, model_file))
 
 
-def renewed(event: Event, model_file: Path) -> Event:
+def renewed(media: Media, model_file: Path) -> Media:
     from sameframe.fingerprint import renewal
 
-    return renewal.renewed(event, model_file)
+    return renewal.renewed(media, model_file)
 
 
 def verify(own: Media, others: list[Media], thorough: bool = False) -> "list[Measured]":

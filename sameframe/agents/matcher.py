@@ -4,43 +4,42 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from threadpoolctl import ThreadpoolController
 
 from sameframe.agents import jobs
 from sameframe.agents.glance import glance
-from sameframe.agents.workers import Runner
+from sameframe.agents.workers import Runner, WorkerLostError
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.screening import screen, to_screen
-from sameframe.matching.shard import Shard
-from sameframe.matching.shortlists import choose
+from sameframe.matching.shard import Shard, queries_of
+from sameframe.matching.shortlists import choose, may_be_chosen, reach_at
+from sameframe.matching.table import Query, Shortlists
 from sameframe.schemas.errors import SameframeError
-from sameframe.schemas.evidence import Hit, ShardAnswer
+from sameframe.schemas.evidence import ShardAnswer
 from sameframe.schemas.fingerprint import Fingerprint, Media
-from sameframe.schemas.ledger import Entry, Fingerprinted
-from sameframe.schemas.upload import video_key
+from sameframe.schemas.ledger import Entry, runs
+from sameframe.schemas.paging import pages
 from sameframe.store.trouble import damaged_record
+
+Others = Mapping[int, tuple[str, Media]]  # by entry, a video's id and its content
 
 
 class Stored(Protocol):
-    """The entries that a shard holds, those of the batch in hand included."""
+    """The content that a shard holds, that of the batch in hand included."""
 
     async def thumbnails(self, seqs: Collection[int]) -> Mapping[int, Fingerprint]: ...
-    async def pictures(self, seqs: Collection[int]) -> Mapping[int, Fingerprinted]: ...
+    async def media(self, seqs: Collection[int]) -> Others: ...
 
 
 SEARCHED_AT_ONCE = 256
+# Before each further try of a pair whose process died. Whatever is killing them may pass.
+PAUSES_S = (0, 0.5, 2)
 
 log = logging.getLogger(__name__)
 # The cores belong to the workers, and BLAS's idle threads would spin on them.
 _one_thread = partial(ThreadpoolController().limit, limits=1)
-
-
-class _Query(NamedTuple):
-    media: Media
-    shortlists: tuple[list[Hit], ...]
-    chosen: list[int]
 
 
 class Matcher:
@@ -49,78 +48,108 @@ class Matcher:
 
     async def handle(self, entries: Sequence[Entry]) -> list[ShardAnswer]:
         """Each entry meets lower numbers only. One part is verified while the next is searched."""
-        answers: list[asyncio.Task[ShardAnswer]] = []
+        shard, started = self.shard, dict[int, asyncio.Task[ShardAnswer]]()
+        for seq, entry in enumerate(entries, shard.seq + 1):
+            if entry.seq != seq:
+                raise ValueError(f"shard {shard.number} expected entry {seq}, not {entry.seq}")
         try:
-            for start in range(0, len(entries), SEARCHED_AT_ONCE):
-                answers += await self._start(entries[start : start + SEARCHED_AT_ONCE])
-            return await asyncio.gather(*answers)
+            for part in (part for run in runs(entries) for part in pages(run, SEARCHED_AT_ONCE)):
+                with _one_thread():
+                    shard.apply(part)
+                started |= await self._start(queries_of(part))
+            answers = {answer.seq: answer for answer in await asyncio.gather(*started.values())}
         finally:
-            for answer in answers:
-                answer.cancel()
+            for task in started.values():
+                task.cancel()
+        return [answers.get(entry.seq) or ShardAnswer(entry.seq, shard.number) for entry in entries]
 
-    async def _start(self, entries: Sequence[Entry]) -> list[asyncio.Task[ShardAnswer]]:
+    async def search_again(self, entry: Entry, earlier: Sequence[Entry]) -> list[ShardAnswer]:
+        """What the earlier entries would have found, had all that is gone by `entry` never come.
+
+        Call it just before `handle` is given that entry.
+        """
+        self.shard.drop(entry.drops)
+        queries = queries_of(earlier)
+        if len(queries) < len(earlier):
+            raise damaged_record(f"content that ledger entry {entry.seq} needs is gone")
+        most = reach_at(entry.pictures)
+        started = await self._start([q._replace(reach=min(q.reach, most)) for q in queries])
+        try:
+            return await asyncio.gather(*started.values())
+        finally:
+            for task in started.values():
+                task.cancel()
+
+    async def look_up(self, media: Media, quickly: Runner | None = None) -> ShardAnswer:
+        """Scans everything and verifies all that is shortlisted, or `quickly` the likeliest."""
+        query = Query(self.shard.seq + 1, 0, media, reach_at(self.shard.pictures if quickly else 0))
+        shortlists = self.shard.search([query])[query.seq]
+        others = await self._stored.media(choose(shortlists, None, every=True))
+        if not quickly:
+            return await self._answer(query, shortlists, others)
+        await self._screen([query], {query.seq: shortlists})
+        found = await glance(media, shortlists, {n: m for n, (_, m) in others.items()}, quickly)
+        candidates = tuple(
+            candidate(media, seq, *other, found.get(seq, (None, None)))
+            for seq, other in others.items()
+        )
+        return ShardAnswer(query.seq, self.shard.number, tuple(shortlists), candidates)
+
+    async def _start(self, queries: Sequence[Query]) -> dict[int, asyncio.Task[ShardAnswer]]:
         with _one_thread():
-            found = self.shard.answer(entries)
-        events = {e.seq: e.event for e in entries if isinstance(e.event, Fingerprinted)}
-        await self._screen(
-            [(n, e.fingerprint, found[n]) for n, e in events.items() if e.fingerprint]
-        )
-        queries = {}
-        for seq, event in events.items():
-            chosen = choose(found[seq], video_key(event.upload.video_id))
-            queries[seq] = _Query(event.media, tuple(found[seq]), [*chosen])
-        pictures = await self._stored.pictures(
-            {s for each in queries.values() for s in each.chosen}
-        )
-        each = (self._answer(entry.seq, queries.get(entry.seq), pictures) for entry in entries)
-        answers = [*map(asyncio.create_task, each)]
+            found = self.shard.search(queries)
+        await self._screen(queries, found)
+        pick = choose if self.shard.count == 1 else may_be_chosen
+        chosen = {query.seq: [*pick(found[query.seq], query.video)] for query in queries}
+        stored = await self._stored.media({seq for each in chosen.values() for seq in each})
+        try:
+            others = {seq: {other: stored[other] for other in each} for seq, each in chosen.items()}
+        except KeyError as error:
+            raise damaged_record(f"ledger entry {error} is gone") from None
+        answers = {
+            query.seq: asyncio.create_task(self._answer(query, found[query.seq], others[query.seq]))
+            for query in queries
+        }
         for _ in range(2):  # they reach the workers, which would otherwise wait out the next search
             await asyncio.sleep(0)
         return answers
 
-    async def look_up(self, media: Media, quickly: Runner | None = None) -> ShardAnswer:
-        """Scans everything and verifies all that is shortlisted, or `quickly` the likeliest."""
-        shortlists = tuple(self.shard.search(media, exact=not quickly))
-        pictures = await self._stored.pictures(choose(shortlists, None, every=True))
-        query = _Query(media, shortlists, [*pictures])
-        if not quickly:
-            return await self._answer(0, query, pictures)
-        others = {seq: event.media for seq, event in pictures.items()}
-        if media.picture:
-            await self._screen([(self.shard.seq + 1, media.picture, shortlists)])
-        found = await glance(media, shortlists, others, quickly)
-        candidates = tuple(
-            candidate(media, seq, event.upload.video_id, event.media, found.get(seq, (None, None)))
-            for seq, event in pictures.items()
-        )
-        return ShardAnswer(0, self.shard.number, shortlists, candidates)
-
-    async def _screen(self, asked: Sequence[tuple[int, Fingerprint, Sequence[list[Hit]]]]) -> None:
+    async def _screen(self, queries: Sequence[Query], found: Mapping[int, Shortlists]) -> None:
+        asked = [(q.reach, q.media.picture, found[q.seq]) for q in queries if q.media.picture]
         stored = await self._stored.thumbnails({seq for each in asked for seq in to_screen(*each)})
         with _one_thread():
             for each in asked:
                 screen(*each, stored)
 
-    async def _answer(
-        self, seq: int, query: _Query | None, pictures: Mapping[int, Fingerprinted]
-    ) -> ShardAnswer:
-        if query is None:
-            return ShardAnswer(seq, self.shard.number)
-        own, shortlists, chosen = query
-        try:
-            others = [pictures[other].media for other in chosen]
-        except KeyError as error:
-            raise damaged_record(f"ledger entry {error} is gone") from None
-        measured: list[Measured] = [(None, None)] * len(others)
-        try:
-            if others:
-                measured = await self._runner.run(jobs.verify, own, others, pace="urgent")
-        except (ImportError, MemoryError, SameframeError):  # the installation is at fault
-            raise
-        except Exception:  # one bad pair must not stop the ledger for good; unverified is visible
-            log.exception("ledger entry %d could not be verified", seq)
+    async def _answer(self, query: Query, shortlists: Shortlists, others: Others) -> ShardAnswer:
+        own, media = query.media, [other for _, other in others.values()]
+        measured: Sequence[Measured | None] | None = await self._verify(own, media) if media else []
+        if measured is None:  # one bad pair must not cost the others their verification
+            alone = [await self._verify(own, [other], PAUSES_S) for other in media]
+            measured = [found[0] if found else None for found in alone]
+        results = dict(zip(others, measured, strict=True))
         candidates = tuple(
-            candidate(own, other, pictures[other].upload.video_id, media, found)
-            for other, media, found in zip(chosen, others, measured, strict=True)
+            candidate(own, seq, *others[seq], each or (None, None)) for seq, each in results.items()
         )
-        return ShardAnswer(seq, self.shard.number, shortlists, candidates)
+        unchecked = tuple(seq for seq, each in results.items() if each is None)
+        return ShardAnswer(query.seq, self.shard.number, tuple(shortlists), candidates, unchecked)
+
+    async def _verify(
+        self, own: Media, others: list[Media], pauses_s: Sequence[float] = (0,)
+    ) -> list[Measured] | None:
+        """None if it could not be done. That must not stop the ledger for good."""
+        for pause_s in pauses_s:
+            if pause_s:
+                await asyncio.sleep(pause_s)
+            try:
+                return await self._runner.run(jobs.verify, own, others, pace="urgent")
+            except (ImportError, MemoryError, SameframeError):  # the installation is at fault
+                raise
+            except WorkerLostError as error:
+                log.warning("a verifying process %s", error)
+                if error.hung:
+                    break
+            except Exception:
+                log.exception("a pair could not be verified")
+                break
+        return None

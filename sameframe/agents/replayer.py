@@ -10,7 +10,7 @@ from datetime import datetime
 
 from sameframe.matching.board import Board
 from sameframe.matching.corrections import act
-from sameframe.schemas.cases import Case, Seen
+from sameframe.schemas.cases import Case, Seen, ends_content
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import Changes, ReplayReport
 from sameframe.schemas.verdict import Verdict
@@ -19,6 +19,27 @@ from sameframe.store.videos import Videos
 
 EXAMPLES = 5
 HIDDEN = ("duplicate", "blocked")
+
+
+class Amendments:
+    """Changes to the history that the cases in hand do not show yet."""
+
+    def __init__(self) -> None:
+        self.ends: dict[str, int] = {}  # by video, the entry before which its uploads are struck
+        self._rewritten: dict[object, Seen] = {}
+
+    def note(self, cases: Iterable[Case], rewritten: Iterable[Seen]) -> None:
+        self.ends.update((case.video_id, case.seq) for case in cases if ends_content(case))
+        self._rewritten.update(((case.seq, case.digests), case) for case in rewritten)
+
+    def applied(self, cases: list[Case]) -> list[Case]:
+        if not (self.ends or self._rewritten):
+            return cases
+        return [
+            self._rewritten.get((case.seq, case.digests), case) if isinstance(case, Seen) else case
+            for case in cases
+            if not isinstance(case, Seen) or case.seq >= self.ends.get(case.video_id, 0)
+        ]
 
 
 def play(board: Board, cases: Iterable[Case]) -> None:
@@ -30,14 +51,17 @@ def play(board: Board, cases: Iterable[Case]) -> None:
 
 
 async def replayed(
-    cases: Cases, video_ids: Collection[str], policies: Sequence[Policy]
+    cases: Cases,
+    video_ids: Collection[str],
+    policies: Sequence[Policy],
+    amendments: Amendments | None = None,
 ) -> list[Board]:
     """A board for each policy. `video_ids` must include every video tied to one of them."""
     boards = [Board(policy, {}) for policy in policies]
     with uncollected():
         async for page in cases.of(video_ids):
             for board in boards:
-                play(board, page)
+                play(board, amendments.applied(page) if amendments else page)
     return boards
 
 

@@ -50,6 +50,10 @@ INHERITED_PREFIXES = "PYTHON", "LC_", "DYLD_", "MALLOC_", "NPY_"
 class WorkerLostError(Exception):
     """The job hung, or killed its process twice."""
 
+    def __init__(self, fate: str, hung: bool) -> None:
+        super().__init__(fate)
+        self.hung = hung
+
 
 class Runner(Protocol):
     async def run(
@@ -130,7 +134,7 @@ class Workers:
                 if len(sent[0]) == 1:
                     [job], hung = sent[0], isinstance(error, TimeoutError)
                     if hung or job.crashed:
-                        _settle(job, WorkerLostError(_fate(error)))
+                        _settle(job, WorkerLostError(_fate(error), hung))
                     job.crashed = True  # the first time, something else may have killed it
                 self._urgent.extendleft(reversed([job for group in sent for job in group]))
                 self._arrived.set()

@@ -1,6 +1,5 @@
 """What an operator does to a library's history: retune, correct, remove. For either runtime."""
 
-import uuid
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import InputError
-from sameframe.schemas.ledger import MOST_IDS, Act, Action, Event, PolicySet
+from sameframe.schemas.ledger import MOST_IDS, Action, Event, PolicySet, new_act
 from sameframe.schemas.paging import pages
 from sameframe.schemas.policy import Policy, policy_for
 from sameframe.schemas.replay import PolicyRecord, ReplayReport
@@ -63,7 +62,7 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
     ) -> AsyncGenerator[Verdict, None]:
         """Every video's verdict as it would be under a policy. Changes nothing."""
         from sameframe.agents.replayer import replayed
-        from sameframe.matching.revisions import revised
+        from sameframe.matching.revisions import merged, numbered
 
         whole, position = await self._whole(policy), 0
         async with self._history() as videos:
@@ -74,13 +73,13 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
                 stored = await videos.get([v for v in wanted if v in board.videos])
                 for _, verdict in page:
                     if video := stored.get(verdict.video_id):
-                        yield revised(video, board.videos[verdict.video_id], 0, False).verdict
+                        yield numbered(merged(video, board.videos[verdict.video_id]), video).verdict
                     elif verdict.video_id in wanted:
                         yield verdict
 
     async def apply(self, policy: PolicyLike) -> list[Verdict]:
         """Puts a policy in force, for all history and from now on."""
-        return await self._submit([PolicySet(await self._whole(policy))])
+        return await self._change([PolicySet(await self._whole(policy))])
 
     async def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
         """Keeps a video out of another's cluster for good; by default, out of its present one."""
@@ -103,15 +102,25 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         await self._judged(video_id, None)
         return await self._act("forget", [video_id])
 
-    async def remove(self, *video_ids: str) -> list[Verdict]:
-        """Erases videos. The oldest copy of each takes its place."""
-        await self._present(video_ids)
-        return await self._act("remove", video_ids)
+    async def remove(self, *video_ids: str, dry_run: bool = False) -> list[Verdict]:
+        """Erases videos. The rest are judged as if those had never come.
 
-    async def remove_unseen(self, period: timedelta) -> list[Verdict]:
-        """Removes the videos that no upload has named for that long, but no takedown."""
+        With `dry_run` nothing changes, and it gives the present verdicts of those that would go.
+        """
+        videos = await self._present([*dict.fromkeys(video_ids)])
+        return (
+            [video.verdict for video in videos] if dry_run else await self._act("remove", video_ids)
+        )
+
+    async def remove_unseen(self, period: timedelta, *, dry_run: bool = False) -> list[Verdict]:
+        """Removes the videos that no upload or chart has named for that long, but no takedown."""
+        if period < timedelta():
+            raise InputError("the period is negative, and would remove every video")
         async with self._history() as videos:
             video_ids = await videos.unseen_since(datetime.now(UTC) - period)
+            if dry_run:
+                found = await videos.get(video_ids)
+                return [found[video_id].verdict for video_id in video_ids]
         return await self._act("remove", video_ids)
 
     async def block(self, *video_ids: str) -> list[Verdict]:
@@ -165,6 +174,10 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         self, action: Action, video_ids: Sequence[str], other: str | None = None
     ) -> list[Verdict]:
         groups = map(tuple, pages([*dict.fromkeys(video_ids)], MOST_IDS))
-        return await self._submit(
-            [Act(uuid.uuid4().bytes, action, group, other) for group in groups]
-        )
+        return await self._change([new_act(action, group, other) for group in groups])
+
+    async def _change(self, events: Sequence[Event]) -> list[Verdict]:
+        """History is about to be played again, so what it lacks is made up first."""
+        async with self._history() as videos:
+            incomplete = bool(events and await videos.cases.incomplete())
+        return await self._submit([new_act("recheck"), *events] if incomplete else events)

@@ -6,7 +6,6 @@
 """
 
 import hashlib
-import uuid
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
@@ -22,7 +21,7 @@ from sameframe.fingerprint.framings import framings
 from sameframe.matching.old_hashes import HashIndex, closest, hint_of
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.fingerprint import Hashes
-from sameframe.schemas.ledger import Act, Failed, Imported
+from sameframe.schemas.ledger import Failed, Imported, new_act
 from sameframe.schemas.paging import pages
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
@@ -117,12 +116,12 @@ class Importer(AsyncLibrary):
     async def trust(self) -> int:
         """Hides what only the table hid, as a person's word. An earlier word is not overruled."""
         acts = [
-            Act(uuid.uuid4().bytes, "same", (each.verdict.video_id,), each.their_duplicate_of)
+            new_act("same", (each.verdict.video_id,), each.their_duplicate_of)
             async for each, video in self.differences()
             if each.difference in ("only_theirs", "unverified") and not video.apart
         ]
         if acts:
-            await self._submit(acts)
+            await self._change(acts)
         return len(acts)
 
     def _entry(

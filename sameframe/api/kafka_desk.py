@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sameframe.api.desk import Desk, PolicyLike
-from sameframe.schemas.ledger import Event
+from sameframe.schemas.ledger import Act, Event
 from sameframe.schemas.messages import Appended
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import PolicyRecord, ReplayReport
@@ -81,7 +81,9 @@ class KafkaDesk(Desk):
         """An entry's number is not known until it is resolved, so each is known by its time."""
         broker, replica, now = self._broker, self._replica, datetime.now(UTC)
         records = [Appended(now + timedelta(microseconds=n), e) for n, e in enumerate(events)]
-        waiting, verdicts = {record.at for record in records}, list[Verdict]()
+        # A recheck has no case to be known by. It is resolved before the change that follows it.
+        waiting = {r.at for r in records if not isinstance(r.event, Act) or r.event.video_ids}
+        verdicts = list[Verdict]()
         async with self._history():
             await broker.send(broker.internal("ledger", record) for record in records)
             async with Reader(

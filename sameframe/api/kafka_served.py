@@ -13,8 +13,8 @@ from sameframe.api.served import Served
 from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Appended
+from sameframe.schemas.received import Received
 from sameframe.schemas.status import StageStatus
-from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import Publisher
@@ -47,7 +47,7 @@ class KafkaServed(Served):
         written.result()
         await AsyncLibrary.__aenter__(self)
 
-    async def _judge(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]:
+    async def _judge(self, uploads: AsyncIterable[Received]) -> AsyncGenerator[Verdict, None]:
         async with (
             Publisher(self._settings) as publisher,
             aclosing(publisher.ingest(uploads)) as verdicts,
@@ -63,8 +63,8 @@ class KafkaServed(Served):
         async with self._connected(CHANGE_S, late) as broker:
             for event in events:
                 before, record = await ledger.last(), Appended(datetime.now(UTC), event)
-                await broker.send([broker.internal("ledger", record)])
-                while not (seq := await ledger.find(event, record.at, before)):
+                [offset] = await broker.send([broker.internal("ledger", record)])
+                while not (seq := await ledger.at_offset(offset, before)):
                     await asyncio.sleep(POLL_S)
                 while await videos.resolved() < seq:
                     await asyncio.sleep(POLL_S)

@@ -28,11 +28,11 @@ from sameframe.schemas.ledger import Charted, Event
 from sameframe.schemas.policy import policy_for
 from sameframe.schemas.status import LibraryStatus
 from sameframe.schemas.verdict import Match, Verdict
-from sameframe.sources.given import Given, checked, fields_of
+from sameframe.sources.given import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
 from sameframe.store.database import Database
+from sameframe.store.fetch_cache import FetchCache
 from sameframe.store.folder import Folder
-from sameframe.store.revisits import Revisits
 from sameframe.store.status import status_of
 from sameframe.store.videos import Videos
 from sameframe.streams.charts import between_charts
@@ -87,7 +87,9 @@ class AsyncLibrary(Desk):
                 await stream.aclose()
         await self._closers.aclose()
 
-    async def ingest(self, uploads: Given, *, live: bool = False) -> AsyncGenerator[Verdict, None]:
+    async def ingest(
+        self, uploads: Given | Checked, *, live: bool = False
+    ) -> AsyncGenerator[Verdict, None]:
         """Yields a verdict for each upload, in input order, once it is safely on disk.
 
         With `live`, each is judged when it is ready, so that a long video holds nothing up.
@@ -210,9 +212,9 @@ class AsyncLibrary(Desk):
         """Only when there are pictures to handle: a correction needs no model."""
         runtime, workers = self._runtime()
         if not self._fingerprinter:
-            model_file, recall = await self._folder.usable_model(), Revisits(self._folder.database)
+            model_file, cache = await self._folder.usable_model(), FetchCache(self._folder.database)
             self._fingerprinter = Fingerprinter(
-                workers, model_file, allow_hosts=self._allow_hosts, recall=recall.last
+                workers, model_file, allow_hosts=self._allow_hosts, cache=cache
             )
             self._closers.push_async_callback(self._fingerprinter.aclose)
         return runtime, self._fingerprinter

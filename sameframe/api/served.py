@@ -1,23 +1,26 @@
 """A library that stays open for a server: it takes uploads at any time, and has readers."""
 
 import asyncio
+import uuid
 from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Mapping
 from contextlib import aclosing
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
-from sameframe.agents.fingerprinter import Fingerprinter, upload_key
+from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.workers import Workers
 from sameframe.api.library import AsyncLibrary
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
+from sameframe.schemas.received import Received, now_ns
 from sameframe.schemas.status import StageStatus
-from sameframe.schemas.upload import Upload, upload_from
+from sameframe.schemas.upload import upload_from
 from sameframe.schemas.verdict import Match, Verdict
+from sameframe.sources.given import Checked
 from sameframe.store.activity import Activity
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
@@ -74,7 +77,9 @@ class Served(AsyncLibrary):
         parts = {"thumbnail_url": media.picture, "video_url": media.footage}
         named = {name: f"upload://{part.digest.hex()}" for name, part in parts.items() if part}
         upload = upload_from({**fields, **named})
-        await self._submit([Fingerprinted(upload_key(upload), upload, *astuple(media))])
+        key = uuid.uuid4().bytes  # a file that is sent again is another sighting
+        event = Fingerprinted(key, upload, media.picture, media.footage, received=now_ns())
+        await self._submit([event])
         return (await self.videos.get([upload.video_id]))[upload.video_id].verdict
 
     async def look_up(
@@ -96,8 +101,8 @@ class Served(AsyncLibrary):
         if await self._folder.database.setting("writer"):
             raise LibraryError(f"{self._path} is a copy of a library on Kafka; use --broker")
 
-    def _judge(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]:
-        return self.ingest(uploads, live=True)
+    def _judge(self, uploads: AsyncIterable[Received]) -> AsyncGenerator[Verdict, None]:
+        return self.ingest(Checked(uploads), live=True)
 
     def _keep(self, duty: Coroutine[None, None, None]) -> None:
         self._duties.append(asyncio.create_task(duty))

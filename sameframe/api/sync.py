@@ -137,11 +137,11 @@ class Library:
     def forget_corrections(self, video_id: str) -> list[Verdict]:
         return self._call(self._library.forget_corrections, video_id)
 
-    def remove(self, *video_ids: str) -> list[Verdict]:
-        return self._call(self._library.remove, *video_ids)
+    def remove(self, *video_ids: str, dry_run: bool = False) -> list[Verdict]:
+        return self._call(lambda: self._library.remove(*video_ids, dry_run=dry_run))
 
-    def remove_unseen(self, period: timedelta) -> list[Verdict]:
-        return self._call(self._library.remove_unseen, period)
+    def remove_unseen(self, period: timedelta, *, dry_run: bool = False) -> list[Verdict]:
+        return self._call(lambda: self._library.remove_unseen(period, dry_run=dry_run))
 
     def block(self, *video_ids: str) -> list[Verdict]:
         return self._call(self._library.block, *video_ids)

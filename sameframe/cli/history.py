@@ -124,6 +124,17 @@ async def show_revisions(
     echo(_count(revisions), err=True)
 
 
+async def show_removals(
+    desk: Desk, dry_run: Callable[[], Awaitable[list[Verdict]]], as_json: bool
+) -> None:
+    async with desk:
+        verdicts = await dry_run()
+    for verdict in verdicts:
+        print_verdict(verdict, as_json)
+    count = f"{len(verdicts):,} video{'s' * (len(verdicts) != 1)}"
+    echo(f"{count} would be erased. Nothing was changed.", err=True)
+
+
 async def show_channels(desk: Desk, as_json: bool) -> None:
     async with desk:
         flagged = await desk.flagged_channels()

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, nullcontext, suppress
 from typing import Any, Protocol
 
@@ -29,7 +29,7 @@ class Judge(Protocol):
 
     async def __aenter__(self) -> object: ...
     async def __aexit__(self, *failure: Any) -> None: ...
-    def ingest(self, uploads: AsyncIterable[Upload | Chart]) -> AsyncGenerator[Verdict, None]: ...
+    def ingest(self, uploads: Checked) -> AsyncGenerator[Verdict, None]: ...
 
 
 async def run_ingest(

@@ -18,12 +18,10 @@ from sameframe.cli.output import print_json, print_verdict, start_logging
 from sameframe.cli.spool import flush_briefly, room, spooled, spooled_log
 from sameframe.schemas.credentials import redacted
 from sameframe.schemas.policy import policy_for
-from sameframe.store.database import Database
 from sameframe.store.folder import Folder
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import Publisher, read_verdicts, reshard
 from sameframe.streams.kafka.lag import kafka_status
-from sameframe.streams.kafka.moving import move_to_kafka
 from sameframe.streams.kafka.settings import Settings, load_settings
 from sameframe.streams.signals import on_stop_signal
 
@@ -139,12 +137,10 @@ async def change_shards(settings: Settings, shards: int) -> None:
 
 
 async def move(data: Path, settings: Settings) -> None:
+    from sameframe.streams.kafka.moving import move_to_kafka  # it needs FAISS
+
     folder = await Folder.open(data, create=False)
-    async with (
-        aclosing(folder.database),
-        Database.frozen(folder.database.file) as frozen,
-        Broker.connect(settings) as broker,
-    ):
-        await move_to_kafka(Folder(folder.path, frozen), broker)
+    async with aclosing(folder.database), Broker.connect(settings) as broker:
+        await move_to_kafka(folder, broker)
         copied = await broker.resolved()
     echo(f"Copied {copied:,} ledger entries. Now start the workers.")

@@ -17,6 +17,7 @@ from sameframe.cli.spool import room, spooled
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError, SameframeError
 from sameframe.schemas.upload import Upload
+from sameframe.sources.given import Checked
 from sameframe.sources.youtube import DAILY_UNITS, KeyRefusedError, Polled, YouTube
 
 KEY_VARIABLE = "YOUTUBE_API_KEY"
@@ -56,7 +57,7 @@ async def _round(
             for fault in polled.faults:
                 complain(SameframeError(f"{region}: {fault}"))
             counts = Counter[str]()
-            async with aclosing(library.ingest(_events(polled))) as verdicts:
+            async with aclosing(library.ingest(Checked(_events(polled)))) as verdicts:
                 async for verdict in verdicts:
                     counts[verdict.status] += 1
                     if as_json:

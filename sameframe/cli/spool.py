@@ -126,7 +126,9 @@ def spooled_output() -> Iterator[None]:
             loop.call_soon_threadsafe(stop)
 
     out = Spool(sys.stdout, "standard output", on_failure)
-    shared = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())  # lines keep order
+    shared = False
+    with suppress(io.UnsupportedOperation):  # a caller has put its own stream in place
+        shared = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())  # lines keep order
     spools = out, out if shared else Spool(sys.stderr, "standard error", lambda: None)
     try:
         with (

@@ -45,6 +45,11 @@ def open_session(file: Path) -> onnxruntime.InferenceSession:
         raise InputError(f"{file} is not an ONNX model: {error}") from None
 
 
+def read_centroids(file: Path) -> bytes:
+    """Of the index's lists: a signed byte for each bit of each."""
+    return bytes.fromhex(open_session(file).get_modelmeta().custom_metadata_map["centroids"])
+
+
 class Model:
     def __init__(self, file: Path) -> None:
         self.name = model_name(file)
@@ -56,11 +61,6 @@ class Model:
                 f"{file} was not made by this release's training; renew a library that uses it "
                 "with `sameframe rebuild --model built-in --into DIR`"
             )
-
-    @property
-    def centroids(self) -> bytes:
-        """Of the index's lists: a signed byte for each bit of each."""
-        return bytes.fromhex(self._session.get_modelmeta().custom_metadata_map["centroids"])
 
     def describe(self, pixels: Pixels, zooms: bool = False) -> Description:
         square, (height, width) = _squashed(pixels, ZOOM_SIDE), pixels.shape[:2]

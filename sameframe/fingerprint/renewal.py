@@ -7,20 +7,12 @@ from msgspec.structs import replace
 
 from sameframe.fingerprint.model import Model, load_model
 from sameframe.fingerprint.sketch import read_sketch
-from sameframe.schemas.fingerprint import Fingerprint, Footage, Keyframe
-from sameframe.schemas.ledger import Event, Fingerprinted
+from sameframe.schemas.fingerprint import Fingerprint, Footage, Keyframe, Media
 
 
-def renewed(event: Event, model_file: Path) -> Event:
-    if not isinstance(event, Fingerprinted):
-        return event
-    model, picture, footage = load_model(model_file), event.fingerprint, event.footage
-    return replace(
-        event,
-        fingerprint=picture and _picture(picture, model),
-        footage=footage and _footage(footage, model),
-        validators=None,  # so that the next sighting is described from the thumbnail itself
-    )
+def renewed(media: Media, model_file: Path) -> Media:
+    model, picture, footage = load_model(model_file), media.picture, media.footage
+    return Media(picture and _picture(picture, model), footage and _footage(footage, model))
 
 
 def _picture(picture: Fingerprint, model: Model) -> Fingerprint:

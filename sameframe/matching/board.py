@@ -13,6 +13,7 @@ from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Video
 
 UNREAD = "Not judged: it could not be read."
+PLACEHOLDER = "Not judged: it shows only a placeholder."
 BLOCKED = "Its cluster is taken down."
 
 
@@ -33,6 +34,7 @@ class Board:
         self.cases: dict[str, Seen] = {}  # that each video was last judged on
         self.members = defaultdict[str, set[str]](set)  # hidden behind each original
         self.mentions = defaultdict[str, list[str]](list)  # who has each video as a candidate
+        self.parted = set[frozenset[str]]()  # the pairs that a person has ever kept apart
 
     def see(self, case: Seen) -> None:
         own_id = case.video_id
@@ -48,6 +50,8 @@ class Board:
                 duration_s=case.duration_s or old.duration_s,
                 aspect_ratio=case.aspect_ratio or old.aspect_ratio,
             )
+        if case.ignored:
+            return self._pass_over(case, replace(before, facts=facts))
         # Imported hashes give a video a place, until its own picture does.
         first = (case.digest or case.footage or case.old) and not (before.digest or before.footage)
         self.videos[own_id] = replace(
@@ -56,7 +60,6 @@ class Board:
             since=case.seq if first else before.since,
             digest=case.digest or before.digest,
             footage=case.footage or before.footage,
-            replaced=case.seq if case.replaces else before.replaced,
             footage_since=before.footage_since or (case.seq if case.footage else None),
         )
         if case.footage:
@@ -69,14 +72,16 @@ class Board:
             for candidate in case.evidence.candidates + case.hints:
                 self.mentions[candidate.video_id].append(own_id)
             self.judge(own_id, frees=bool(case.footage))
+        return None
 
     def judge(self, own_id: str, frees: bool = False) -> None:
         """With `frees`, its new footage may show that some of its copies are none."""
         own, case = self.videos[own_id], self.cases.get(own_id)
         if case is None:
-            return self.give(own_id, Ruling("failed", None, (), UNREAD), False)
+            why = PLACEHOLDER if own.placeholders else UNREAD
+            return self.give(own_id, Ruling("failed", None, (), why), False)
         linked = []
-        for link in links(own, case.evidence.candidates, self.videos, self.rules, case.seq):
+        for link in links(own, case.evidence.candidates, self.videos, self.rules):
             if link.other.verdict.duplicate_of != own_id:  # its copies do not say what it copies
                 linked += [link] * link.match.verified
             elif frees and link.other.footage and link.match.relation != "duplicate":
@@ -86,6 +91,9 @@ class Board:
         ruling = rule(own, linked, apart, self.rules)
         if case.old and not own.pinned:
             ruling = Ruling("failed", None, (), UNREAD)
+        if ruling.status == "unique" and (unchecked := case.evidence.unchecked):
+            why = f"Not judged: it could not be compared with {unchecked[0]}."
+            ruling = Ruling("failed", None, (), why)
         if case.hints:
             ruling = hinted(ruling, case.hints, own, self.videos)
         return self.give(own_id, ruling, case.evidence.capped)
@@ -114,6 +122,14 @@ class Board:
 
     def update(self, video_id: str, **fields: object) -> None:
         self.videos[video_id] = replace(self.videos[video_id], **fields)
+
+    def _pass_over(self, case: Seen, own: Video) -> None:
+        """The video keeps the content that it had, and its verdict."""
+        if case.ignored == "placeholder":
+            own = replace(own, placeholders=(*own.placeholders, case.seq))
+        self.videos[case.video_id] = own
+        if not own.since:
+            self.give(case.video_id, Ruling("failed", None, (), PLACEHOLDER), False)
 
     def _free(self, link: Link, own_id: str) -> None:
         verdict = link.other.verdict

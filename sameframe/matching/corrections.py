@@ -1,26 +1,27 @@
-"""What people's corrections, removals and takedowns do to the board. The latest word stands."""
+"""What people's corrections and takedowns do to the board. The latest word stands.
+
+A removal does nothing here: its video's cases are struck from the history.
+"""
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
-from sameframe.matching.board import Board, newcomer
+from sameframe.matching.board import Board
 from sameframe.matching.clusters import root
 from sameframe.schemas.cases import Acted
 
 
 def act(board: Board, case: Acted) -> None:
-    """An action on a video that is gone, or was never there, does nothing."""
+    """An action on a video that is not on the board does nothing."""
     named = [board.videos.get(video_id) for video_id in (case.video_id, case.other) if video_id]
-    if not all(video and video.verdict.status != "removed" for video in named):
+    if not all(named):
         return
     own, other = case.video_id, case.other
     match case.action:
-        case "remove":
-            _remove(board, own)
         case "block" | "lift":
             cluster = _cluster(board, own)
-            for video_id in {own, cluster[0]} if case.action == "block" else cluster:
+            # An inherited takedown must not spread to an original that it never covered.
+            marked = {own} if case.inherited else {own, cluster[0]}
+            for video_id in marked if case.action == "block" else cluster:
                 board.update(video_id, takedown=case.action == "block")
             _settle(board, cluster)
         case _ if not all(video and video.since for video in named) or own == other:
@@ -28,7 +29,7 @@ def act(board: Board, case: Acted) -> None:
         case "same" if other:
             _join(board, own, other)
         case "apart" if other:
-            _part(board, own, other)
+            _part(board, own, other, case.inherited)
         case "original":
             _promote(board, own)
         case "forget":
@@ -48,8 +49,7 @@ def _cluster(board: Board, video_id: str) -> list[str]:
 
 def _settle(board: Board, video_ids: Iterable[str]) -> None:
     """Judges videos afresh on their own evidence, oldest first, as if they arrived again."""
-    present = (v for v in set(video_ids) if board.videos[v].verdict.status != "removed")
-    ordered = sorted(present, key=lambda video_id: (board.videos[video_id].since or 0, video_id))
+    ordered = sorted({*video_ids}, key=lambda v: (board.videos[v].since or 0, v))
     for video_id in ordered:
         if not board.videos[video_id].pinned:
             board.move(video_id, None)
@@ -63,14 +63,16 @@ def _mark_apart(board: Board, a: str, b: str, apart: bool) -> None:
         board.update(own, apart=tuple(sorted(marks)))
 
 
-def _part(board: Board, own: str, other: str) -> None:
+def _part(board: Board, own: str, other: str, inherited: bool) -> None:
     _mark_apart(board, own, other, True)
+    board.parted.add(frozenset([own, other]))
     original = root(board.videos[own])
     if original != root(board.videos[other]):
         return _settle(board, [own])
     leaver = other if own == original else own
-    # Others may have been hidden on their likeness to a video that a person had put there.
-    followers = board.mentions[leaver] if board.videos[leaver].pinned else []
+    # Others may have been hidden on their likeness to a video that a person had put there, or may
+    # have been copies of the removed one along with it.
+    followers = board.mentions[leaver] if board.videos[leaver].pinned or inherited else []
     board.update(leaver, pinned=None)
     return _settle(board, [leaver, *followers])
 
@@ -98,28 +100,3 @@ def _promote(board: Board, own: str) -> None:
         board.move(own, None)
         _join(board, former, own)
         board.judge(own)
-
-
-def _remove(board: Board, own: str) -> None:
-    video = board.videos[own]
-    members = sorted(board.members[own], key=lambda member: board.videos[member].since or 0)
-    pins = [(member, target) for member in members if (target := board.videos[member].pinned)]
-    for other in video.apart:
-        _mark_apart(board, own, other, False)
-    for member in members:
-        board.update(member, pinned=None, takedown=video.takedown or board.videos[member].takedown)
-        board.move(member, None)
-    board.move(own, None)
-    blank = newcomer(own)
-    board.videos[own] = replace(
-        blank, verdict=replace(blank.verdict, status="removed", reason="Removed.")
-    )
-    board.cases.pop(own, None)
-
-    # What was said of the original holds for the copy that takes its place.
-    for other in video.apart if members else ():
-        _mark_apart(board, members[0], other, True)
-    _settle(board, [*members, *board.mentions.pop(own, [])])
-    for member, target in pins:
-        if target != member and board.videos[target].since and root(board.videos[target]) != member:
-            _join(board, member, target)

@@ -34,8 +34,8 @@ class FrameIndex:
     def remove(self, videos: list[int]) -> None:
         self._codes.remove(self._holdings.remove(videos))
 
-    def search(self, codes: Bytes, duration_s: float) -> list[list[Hit]]:
-        """Shortlists for the whole of an upload, then one for each part of it.
+    def search(self, codes: Bytes, duration_s: float, below: int) -> list[list[Hit]]:
+        """Shortlists of the entries `below`: for the whole of an upload, then for each part of it.
 
         A video's votes are the upload's samples that are close to one of its frames. They depend on
         that pair alone, so the lists of different shards can be merged.
@@ -44,7 +44,8 @@ class FrameIndex:
             return []
         chunks = range(0, len(codes), SAMPLES_AT_ONCE)
         votes = [self._votes(codes[start : start + SAMPLES_AT_ONCE], start) for start in chunks]
-        samples, voted, distances = np.concatenate(votes, axis=1)
+        every = np.concatenate(votes, axis=1)
+        samples, voted, distances = every[:, every[1] < below]
         videos, which, counts = np.unique(voted, return_inverse=True, return_counts=True)
         most = videos[counts * 2 >= len(codes)]
         closeness = np.bincount(which, PART.radius + 1 - distances, len(videos)).astype(int)

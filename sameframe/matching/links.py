@@ -1,6 +1,5 @@
 """An upload's evidence as one match for each other video. Frames outrank thumbnails."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -29,23 +28,29 @@ def links(
     candidates: Sequence[Candidate],
     videos: Mapping[str, Video],
     rules: Rules,
-    as_of: float = math.inf,
 ) -> list[Link]:
-    """Strongest first. A candidate from before its video was removed is no longer that video."""
-    candidates = [c for c in candidates if c.seq >= (videos[c.video_id].since or math.inf)]
+    """Strongest first."""
+    candidates = [c for c in candidates if _stands(c, videos.get(c.video_id))]
     if len(candidates) < 2:
-        return [_link(own, each, videos[each.video_id], (), rules, as_of) for each in candidates]
+        return [_link(own, each, videos[each.video_id], (), rules) for each in candidates]
     sharers = defaultdict[str, dict[str, list[Segment]]](dict)
     for each in candidates:
         if each.timeline and is_contested(each.timeline, rules.limits):
             cluster = videos[each.video_id].verdict.duplicate_of or each.video_id
             sharers[cluster][each.video_id] = [s.segment for s in each.timeline.stretches]
     common = common_spans([next(iter(members.values())) for members in sharers.values()])
-    found = [_link(own, each, videos[each.video_id], common, rules, as_of) for each in candidates]
+    found = [_link(own, each, videos[each.video_id], common, rules) for each in candidates]
     best: dict[str, Link] = {}
     for link in sorted(found, key=_strength):
         best.setdefault(link.match.video_id, link)
     return list(best.values())
+
+
+def _stands(candidate: Candidate, other: Video | None) -> bool:
+    """Not if it is from before its video was removed, or was only a placeholder."""
+    if not (other and other.since):
+        return False
+    return candidate.seq >= other.since and candidate.seq not in other.placeholders
 
 
 def _link(
@@ -54,7 +59,6 @@ def _link(
     other: Video,
     common: Sequence[tuple[float, float]],
     rules: Rules,
-    as_of: float,
 ) -> Link:
     limits = rules.limits
     match, seen = decide(candidate, own.facts, other.facts, limits), candidate.comparison
@@ -64,9 +68,6 @@ def _link(
         facts = own.facts, other.facts
         if by_frames := decide_footage(candidate, timeline, facts, common, rules):
             match, seen = by_frames, None
-    # A copy that was there before its original changed its picture stays a copy.
-    if match.relation == "duplicate" and candidate.seq < (other.replaced or 0) < as_of:
-        match = replace(match, relation="related", reason="that one has since been replaced")
     if rules.edits and match.verified:
         match = _treated(match, rules)
     return Link(match, seen, other)

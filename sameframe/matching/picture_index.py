@@ -38,6 +38,7 @@ class Numbered(NamedTuple):
     seq: int
     video: int
     picture: Fingerprint
+    reach: Reach
 
 
 class PictureIndex:
@@ -56,7 +57,7 @@ class PictureIndex:
 
     def add(self, pictures: Sequence[Numbered]) -> None:
         if new := [p for p in pictures if self._holdings.add(p.seq, p.video, p.picture.digest)]:
-            self._sort_into_lists_by(new[-1].seq)
+            self._sort_into_lists_for(new[-1].reach)
             seqs, codes, zooms, zoomed = _arrays(new)
             self._codes.add(codes, seqs, self._homes(codes))
             self._zooms.add(zooms, seqs[zoomed], self._homes(zooms))
@@ -65,11 +66,11 @@ class PictureIndex:
         self._codes.remove(gone := self._holdings.remove(videos))
         self._zooms.remove(gone)
 
-    def search(self, pictures: Sequence[Numbered], exact: bool = False) -> list[list[list[Hit]]]:
+    def search(self, pictures: Sequence[Numbered]) -> list[list[list[Hit]]]:
         """Each picture's SHORTLISTS, from the entries before its own. None is promising yet."""
-        self._sort_into_lists_by(pictures[-1].seq)
         found: list[list[list[Hit]]] = []
-        for reach, run in groupby(pictures, lambda each: reach_at(0 if exact else each.seq)):
+        for reach, run in groupby(pictures, lambda each: each.reach):
+            self._sort_into_lists_for(reach)
             found += self._search(*_arrays([*run]), reach)
         return found
 
@@ -101,8 +102,8 @@ class PictureIndex:
         edges = owners.searchsorted(np.arange(count + 1)).tolist()
         return [hits[start:end] for start, end in pairwise(edges)]
 
-    def _sort_into_lists_by(self, seq: int) -> None:
-        if self._centroids or reach_at(seq) == reach_at(0):
+    def _sort_into_lists_for(self, reach: Reach) -> None:
+        if self._centroids or reach == reach_at(0):
             return
         self._centroids = self._read_centroids()
         self._directions = _as_matrix(self._centroids)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from sameframe.matching.layouts import Placement, place
-from sameframe.matching.shortlists import SHORTLISTS, reach_at
+from sameframe.matching.shortlists import SHORTLISTS, Reach
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import Fingerprint
 
@@ -22,20 +22,23 @@ BEST_ALLOWANCE = {"code": 16, "zoom": 28}  # beyond this, no layout makes up the
 ASKEW_BITS = 16  # neither the code nor the layout follows a rotation far
 
 
-def to_screen(seq: int, own: Fingerprint, shortlists: Sequence[list[Hit]]) -> set[int]:
+def to_screen(reach: Reach, own: Fingerprint, shortlists: Sequence[list[Hit]]) -> set[int]:
     """The entries whose fingerprints `screen` needs."""
-    return {hit.seq for _, hit, excess in _hopeful(seq, own, shortlists) if excess is not None}
+    return {hit.seq for _, hit, excess in _hopeful(reach, own, shortlists) if excess is not None}
 
 
 def screen(
-    seq: int, own: Fingerprint, shortlists: Sequence[list[Hit]], stored: Mapping[int, Fingerprint]
+    reach: Reach,
+    own: Fingerprint,
+    shortlists: Sequence[list[Hit]],
+    stored: Mapping[int, Fingerprint],
 ) -> None:
     """Marks the promising hits of one ledger entry. `stored` lacks any that was just removed."""
-    hopeful = [*_hopeful(seq, own, shortlists)]
+    hopeful = [*_hopeful(reach, own, shortlists)]
     unsure = {hit.seq for _, hit, excess in hopeful if excess is not None and hit.seq in stored}
     layouts = [stored[other].layout for other in unsure]
     placements = dict(zip(unsure, place(own.layout, layouts), strict=True))
-    step = reach_at(seq).bits_a_place
+    step = reach.bits_a_place
     for source, hit, excess in hopeful:
         if excess is None:
             hit.promising_to = ANY_PLACE
@@ -45,13 +48,12 @@ def screen(
 
 
 def _hopeful(
-    seq: int, own: Fingerprint, shortlists: Sequence[list[Hit]]
+    reach: Reach, own: Fingerprint, shortlists: Sequence[list[Hit]]
 ) -> Iterator[tuple[str, Hit, int | None]]:
     """Hits that may pass, with the bits by which each is over its limit, or None if it is sure.
 
     A hit's place over all shards is never before its place here, so none is left out wrongly.
     """
-    reach = reach_at(seq)
     for rule, hits in zip(SHORTLISTS, shortlists, strict=False):
         source, limit = rule.source, LIMITS[rule.source] - reach.stricter
         most = _most(source, own)

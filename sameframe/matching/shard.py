@@ -1,11 +1,11 @@
 """A shard: it sees every ledger entry in order, and keeps its share of the pictures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
-from sameframe.matching.table import Arrival, Shortlists, Table
-from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.ledger import Act, Entry, Fingerprinted
+from sameframe.matching.shortlists import reach_at
+from sameframe.matching.table import Query, Shortlists, Table
+from sameframe.schemas.ledger import Entry, Erased, Uploaded, runs
 from sameframe.schemas.upload import video_key
 
 
@@ -13,50 +13,45 @@ def holds(video_id: str, number: int, count: int) -> bool:
     return count == 1 or video_key(video_id) % count == number
 
 
+def queries_of(entries: Iterable[Entry]) -> list[Query]:
+    """Of those that bring new content."""
+    return [
+        Query(entry.seq, video_key(event.upload.video_id), event.media, reach_at(entry.pictures))
+        for entry in entries
+        if isinstance(event := entry.event, Uploaded) and event.media
+    ]
+
+
 class Shard:
     def __init__(self, centroids: Callable[[], bytes], number: int = 0, count: int = 1) -> None:
         self.centroids, self.number, self.count = centroids, number, count
         self.seq = 0  # the last entry applied
+        self.pictures = 0  # in the whole library then
         self.tables: dict[str, Table] = {}  # by model, whose codes are never mixed
 
-    def search(self, media: Media, exact: bool) -> Shortlists:
-        """Adds nothing."""
-        arrival = Arrival(self.seq + 1, 0, media, held=False)
-        return self._table(media.model).take([arrival], search=True, exact=exact)[arrival.seq]
+    def apply(self, entries: Sequence[Entry]) -> None:
+        """Brings the indexes up to those entries. Other shards' content may be left out of them."""
+        for run in runs(entries):
+            self.drop(run[0].drops)
+            held = (q for q in queries_of(run) if q.video % self.count == self.number)
+            for table, queries in self._by_table(held):
+                table.add(queries)
+            counted = (e.pictures for e in reversed(run) if not isinstance(e.event, Erased))
+            self.seq, self.pictures = run[-1].seq, next(counted, self.pictures)
 
-    def answer(self, entries: Sequence[Entry]) -> dict[int, Shortlists]:
-        """Applies the next entries, and gives what each upload finds among those before it."""
-        for seq, entry in enumerate(entries, self.seq + 1):
-            if entry.seq != seq:
-                raise ValueError(f"shard {self.number} expected entry {seq}, not {entry.seq}")
-        return self._take(entries, search=True)
+    def drop(self, video_ids: Sequence[str]) -> None:
+        for table in self.tables.values() if video_ids else ():
+            table.remove([*map(video_key, video_ids)])
 
-    def restore(self, entries: Sequence[Entry]) -> None:
-        """Applies entries that are answered already. Other shards' uploads may be left out."""
-        self._take(entries, search=False)
-
-    def _take(self, entries: Sequence[Entry], search: bool) -> dict[int, Shortlists]:
+    def search(self, queries: Sequence[Query]) -> dict[int, Shortlists]:
+        """What each finds among the entries before its own."""
         found: dict[int, Shortlists] = {}
-        for model, run in groupby(entries, _model):
-            arrivals = []
-            for entry in run:
-                if isinstance(event := entry.event, Fingerprinted):
-                    video_id = event.upload.video_id
-                    held = holds(video_id, self.number, self.count)
-                    arrivals.append(Arrival(entry.seq, video_key(video_id), event.media, held))
-                elif isinstance(event, Act) and event.action == "remove":
-                    for table in self.tables.values():
-                        table.remove([*map(video_key, event.video_ids)])
-                self.seq = entry.seq
-            if model is not None:
-                found |= self._table(model).take(arrivals, search=search)
+        for table, some in self._by_table(queries):
+            found |= table.search(some)
         return found
 
-    def _table(self, model: str) -> Table:
-        if model not in self.tables:
-            self.tables[model] = Table(self.centroids)
-        return self.tables[model]
-
-
-def _model(entry: Entry) -> str | None:
-    return entry.event.media.model if isinstance(entry.event, Fingerprinted) else None
+    def _by_table(self, queries: Iterable[Query]) -> Iterator[tuple[Table, list[Query]]]:
+        for model, run in groupby(queries, lambda query: query.media.model):
+            if model not in self.tables:
+                self.tables[model] = Table(self.centroids)
+            yield self.tables[model], [*run]

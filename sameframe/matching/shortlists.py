@@ -1,11 +1,11 @@
-"""Which earlier pictures get verified. A shard and the resolver choose by the same rule.
+"""Which earlier pictures get verified.
 
 Each shortlist is the first few of one ordering of all pictures, and its first promising videos are
-chosen. A picture chosen overall is therefore chosen in its own shard too, which is why the number
-of shards cannot change the evidence.
+chosen. A shard verifies all of its own that might be chosen overall, which is why the number of
+shards cannot change the evidence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import islice, zip_longest
 from typing import NamedTuple
@@ -26,9 +26,9 @@ class Shortlist(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """How far a search goes, from a ledger entry on. No shard's own size comes into it."""
+    """How far a search goes, from a number of pictures on: the whole library's, not a shard's."""
 
-    since: int
+    pictures: int
     code_lists: int
     zoom_lists: int
     narrower: int  # bits off the radius of the nearest, beyond which strangers fill a shortlist
@@ -64,30 +64,51 @@ PART_S, MOST_PARTS = 4, 48
 RULES = (*SHORTLISTS, WHOLE_BY_AGE, WHOLE_BY_CLOSENESS, *[PART] * MOST_PARTS)
 
 
-def reach_at(seq: int) -> Reach:
-    return next(reach for reach in reversed(REACHES) if seq >= reach.since)
+def reach_at(pictures: int) -> Reach:
+    return next(reach for reach in reversed(REACHES) if pictures >= reach.pictures)
 
 
 def choose(
     shortlists: Sequence[list[Hit]], video: int | None, every: bool = False
 ) -> dict[int, list[Source]]:
-    """The entries to verify for a video, with the sources that found each; or `every` one."""
+    """The entries to verify for a video, with the sources that chose each; or `every` one."""
     chosen: dict[int, list[Source]] = {}
-    close = bool(shortlists and shortlists[0]) and shortlists[0][0].bits <= CLOSE_BITS
-    for rule, hits in zip(RULES, shortlists, strict=False):
-        if not hits:
-            continue
-        most = None if every else rule.verified + rule.more * (not close)
+    for rule, hits, most in _quotas(shortlists):
         best: dict[int, int] = {}
         for place, hit in enumerate(hits):
             if (place < hit.promising_to or every) and hit.video != video:
                 best.setdefault(hit.video, hit.seq)
-        chosen |= {seq: [] for seq in islice(best.values(), most)}
-    for rule, hits in zip(RULES, shortlists, strict=False):
-        for hit in hits:
-            if hit.seq in chosen and rule.source not in chosen[hit.seq]:
-                chosen[hit.seq].append(rule.source)
+        for seq in islice(best.values(), None if every else most):
+            if rule.source not in (sources := chosen.setdefault(seq, [])):
+                sources.append(rule.source)
     return chosen
+
+
+def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[int]:
+    """Of one shard's hits: all that `choose` could take, once the other shards' are among them.
+
+    Those push a hit down its list, and it stays promising for only so many places. So an earlier
+    hit surely takes a later one's turn only if it can be pushed at least as far.
+    """
+    chosen = []
+    for rule, hits, most in _quotas(shortlists):
+        earlier: list[tuple[int, int]] = []
+        for place, hit in enumerate(hits):
+            slack = min(hit.promising_to, rule.length) - place
+            if slack > 0 and hit.video != video:
+                ahead = {other for other, its_slack in earlier if its_slack >= slack}
+                if hit.video not in ahead and len(ahead) < most:
+                    chosen.append(hit.seq)
+                earlier.append((hit.video, slack))
+    return [*dict.fromkeys(chosen)]
+
+
+def _quotas(shortlists: Sequence[list[Hit]]) -> Iterator[tuple[Shortlist, list[Hit], int]]:
+    """Each list that has hits, with how many of its videos are verified."""
+    close = bool(shortlists and shortlists[0]) and shortlists[0][0].bits <= CLOSE_BITS
+    for rule, hits in zip(RULES, shortlists, strict=False):
+        if hits:
+            yield rule, hits, rule.verified + (0 if close else rule.more)
 
 
 def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
@@ -103,8 +124,12 @@ def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = Fal
     verified = {candidate.seq: candidate for answer in answers for candidate in answer.candidates}
     chosen = sorted(choose(shortlists, video, every).items())
     candidates = [replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen]
+    failed = {seq for answer in answers for seq in answer.unchecked}
+    rest = [c for c in candidates if not (c.comparison or c.timeline)]
     return Evidence(
         # No policy makes anything of a pair that would not align.
         tuple(c for c in candidates if c.comparison or c.timeline or every),
         capped=any(len(hits) == r.length for r, hits in zip(RULES, shortlists, strict=False)),
+        unaligned=tuple(c.video_id for c in rest if c.seq not in failed),
+        unchecked=tuple(c.video_id for c in rest if c.seq in failed),
     )

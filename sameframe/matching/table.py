@@ -7,7 +7,7 @@ from sameframe.matching.code_index import rows_of
 from sameframe.matching.frame_index import FrameIndex
 from sameframe.matching.parts import Parts, Saved
 from sameframe.matching.picture_index import Numbered, PictureIndex
-from sameframe.matching.shortlists import SHORTLISTS
+from sameframe.matching.shortlists import SHORTLISTS, Reach
 from sameframe.matching.timeline import Track
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import Media
@@ -15,11 +15,13 @@ from sameframe.schemas.fingerprint import Media
 Shortlists = list[list[Hit]]  # one for each of the RULES; empty ones at the end may be left off
 
 
-class Arrival(NamedTuple):
+class Query(NamedTuple):
+    """Content to index, or to search for among the entries before its own."""
+
     seq: int
     video: int
     media: Media
-    held: bool  # this shard keeps it
+    reach: Reach
 
 
 class Table:
@@ -30,29 +32,28 @@ class Table:
         """What the constructor takes back."""
         return self._pictures.parts() | self._frames.parts()
 
+    def add(self, queries: Sequence[Query]) -> None:
+        self._pictures.add(_pictures(queries))
+        for seq, video, media, _ in queries:
+            if media.footage:
+                self._frames.add(seq, video, media.footage)
+
     def remove(self, videos: list[int]) -> None:
         self._pictures.remove(videos)
         self._frames.remove(videos)
 
-    def take(
-        self, arrivals: Sequence[Arrival], *, search: bool, exact: bool = False
-    ) -> dict[int, Shortlists]:
-        """Keeps those that it holds. With `search`, gives what each finds among earlier ones."""
-        pictures = [Numbered(a.seq, a.video, a.media.picture) for a in arrivals if a.media.picture]
-        held = {arrival.seq for arrival in arrivals if arrival.held}
-        self._pictures.add([picture for picture in pictures if picture.seq in held])
-        found: dict[int, Shortlists] = {}
-        if search and pictures:
-            shortlists = self._pictures.search(pictures, exact)
-            found = {each.seq: lists for each, lists in zip(pictures, shortlists, strict=True)}
-        for seq, video, media, _ in arrivals:
-            if search:
-                found.setdefault(seq, [[] for _ in SHORTLISTS]).extend(self._search_frames(media))
-            if media.footage and seq in held:
-                self._frames.add(seq, video, media.footage)
+    def search(self, queries: Sequence[Query]) -> dict[int, Shortlists]:
+        pictures = _pictures(queries)
+        found = dict(zip((p.seq for p in pictures), self._pictures.search(pictures), strict=True))
+        for seq, _, media, _ in queries:
+            found.setdefault(seq, [[] for _ in SHORTLISTS]).extend(self._search_frames(media, seq))
         return found
 
-    def _search_frames(self, media: Media) -> Shortlists:
-        if media.footage:
-            return self._frames.search(Track(media.footage).fresh_codes, media.footage.duration_s)
-        return self._frames.search(rows_of(media.picture.code), 0) if media.picture else []
+    def _search_frames(self, media: Media, seq: int) -> Shortlists:
+        if footage := media.footage:
+            return self._frames.search(Track(footage).fresh_codes, footage.duration_s, seq)
+        return self._frames.search(rows_of(media.picture.code), 0, seq) if media.picture else []
+
+
+def _pictures(queries: Sequence[Query]) -> list[Numbered]:
+    return [Numbered(q.seq, q.video, q.media.picture, q.reach) for q in queries if q.media.picture]

@@ -1,9 +1,10 @@
 """All that the decision reads of the ledger. Replaying these gives every verdict again.
 
-They hold no title, address or picture, so they outlive a removal.
+They hold no title, address or picture. An upload that changes no measurement has no case.
 """
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -26,6 +27,12 @@ class Seen(Struct, frozen=True, array_like=True, tag=0, gc=False):
     replaces: bool = False  # the video showed something else before
     old: bool = False  # it could not be read, and an imported table speaks for it
     hints: tuple[Hint, ...] = ()
+    # Why the video is not judged on this content. Copies of a "late" one are still caught.
+    ignored: Literal["late", "placeholder"] | None = None
+
+    @property
+    def digests(self) -> tuple[bytes | None, bytes | None]:
+        return self.digest, self.footage
 
 
 class Acted(Struct, frozen=True, array_like=True, tag=1, gc=False):
@@ -36,6 +43,8 @@ class Acted(Struct, frozen=True, array_like=True, tag=1, gc=False):
     video_id: str
     action: Action
     other: str | None
+    inherited: bool = False  # it was said of a video that has been removed
+    channel_id: str | None = None  # whose flag is cleared
 
 
 Case = Seen | Acted
@@ -46,4 +55,9 @@ def others(case: Case) -> set[str]:
     if isinstance(case, Seen):
         return {other.video_id for other in case.evidence.candidates + case.hints}
     # A lone takedown ties a video to itself, so that a replay does not pass over it.
-    return set() if case.action == "remove" else {case.other or case.video_id}
+    return set() if ends_content(case) else {case.other or case.video_id}
+
+
+def ends_content(case: Case) -> bool:
+    """Whether its video's earlier uploads are struck from the history."""
+    return isinstance(case, Acted) and case.action in ("remove", "overwrite")

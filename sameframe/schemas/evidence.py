@@ -125,6 +125,7 @@ class ShardAnswer(Struct, frozen=True, array_like=True):
     shard: int
     shortlists: tuple[list[Hit], ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    unchecked: tuple[int, ...] = ()  # candidates on which every attempt to verify failed
 
 
 class Evidence(Struct, frozen=True, array_like=True):
@@ -132,3 +133,6 @@ class Evidence(Struct, frozen=True, array_like=True):
 
     candidates: tuple[Candidate, ...] = ()
     capped: bool = False  # a shortlist was full, so more pictures may be close
+    # Videos that were verified and would not align. Each took a place that another might have had.
+    unaligned: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()  # videos that were due to be verified, and could not be

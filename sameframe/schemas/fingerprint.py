@@ -15,6 +15,7 @@ ZOOMS = QUARTERS + 1  # at most: a wide picture has its middle too, as it is cut
 UPRIGHT = 9 / 16
 LISTS = 256  # that a large library's codes are sorted into
 PLAIN_SHARE = 0.45  # catalogue shots have 0.6 to 0.8, and thumbnails seldom 0.3
+SAME_PICTURE_BITS = 48  # of pHash; another size or encoding of a thumbnail stays well within it
 
 Area = tuple[float, float, float, float]  # left, top, right and bottom, as shares of a picture
 
@@ -48,6 +49,13 @@ class Hashes(Struct, frozen=True, array_like=True, gc=False):
 
     phash: bytes | None
     dhash: bytes | None
+
+    def is_near(self, other: "Hashes") -> bool:
+        """Whether the two are one picture, perhaps in another size or encoding."""
+        if not (self.phash and other.phash):
+            return False
+        apart = int.from_bytes(self.phash) ^ int.from_bytes(other.phash)
+        return apart.bit_count() <= SAME_PICTURE_BITS
 
 
 class Keyframe(Struct, frozen=True, array_like=True):

@@ -21,7 +21,7 @@ class Opening(Struct, frozen=True, tag="opening"):
     policy: Policy
 
 
-class Appended(Struct, frozen=True, tag="appended"):
+class Appended(Struct, frozen=True, tag="appended", omit_defaults=True):
     """Becomes the ledger's next entry, unless it repeats an earlier one."""
 
     at: datetime
@@ -33,6 +33,7 @@ class Retry(Struct, frozen=True):
     upload: Upload
     attempt: int  # from 1
     due: datetime
+    received: int = 0
 
 
 class Answers(Struct, frozen=True):
@@ -41,6 +42,16 @@ class Answers(Struct, frozen=True):
     seq: int
     offset: int  # how far the shard has read the ledger topic
     answers: list[ShardAnswer]
+    again: list[ShardAnswer] = []  # to earlier entries, as the entry after `seq` had them searched
+
+
+class Searches(Struct, frozen=True):
+    """The earlier entries that every shard must search for again, when it reaches entry `seq`."""
+
+    seq: int
+    page: int
+    pages: int
+    entries: list[int]
 
 
 class Outcomes(Struct, frozen=True):

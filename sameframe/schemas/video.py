@@ -4,10 +4,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sameframe.schemas.cases import Case
+from sameframe.schemas.cases import Case, Seen
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.verdict import Verdict
+
+# Orders a video's uploads: when it was seen, and then when it was received, both in nanoseconds.
+Recency = tuple[int, int]
 
 
 class Facts(Struct, frozen=True):
@@ -33,22 +36,28 @@ class Video(Struct, frozen=True):
     dhash: bytes | None = None
     footage: bytes | None = None  # the start of its latest video file's digest
     footage_since: int | None = None
-    replaced: int | None = None  # the last entry that put another picture or video in its place
     seen_at: datetime | None = None  # last
     pinned: str | None = None  # the video that a person said it copies
     apart: tuple[str, ...] = ()  # the videos that a person said it differs from
     takedown: bool = False
+    placeholders: tuple[int, ...] = ()  # the entries in which it showed one
+    latest: Recency | None = None  # of its newest upload
+    earlier: dict[str, Recency] = {}  # of the fields that its newest upload was silent on
 
 
-class Sighting(Struct, frozen=True):
+class Sighting(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """What any upload changes. When it changes nothing else, no `Video` goes with it."""
+
     video_id: str
-    region: str
     seen_at: datetime
-    rank: int | None
-    view_count: int | None
+    latest: Recency | None  # the video's, from now on
+    region: str | None = None
+    rank: int | None = None
+    view_count: int | None = None
+    resent_at: datetime | None = None  # it was sent again then, under its old `seen_at`
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     """Everything that one ledger entry changed."""
 
     seq: int
@@ -61,3 +70,6 @@ class Outcome(Struct, frozen=True):
     part: int = 0
     parts: int = 1
     chart: Chart | None = None
+    rewritten: tuple[Seen, ...] = ()  # earlier cases, each in the place of the one that it was
+    rechecked: bool = False  # all incomplete evidence was searched for again
+    outdated: tuple[str, ...] = ()  # videos that the evidence on others still counts wrongly

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from sameframe.schemas.chart import Chart, event_from
+from sameframe.schemas.received import Received
 from sameframe.schemas.upload import Upload
 from sameframe.sources.files import anchored
 
@@ -19,13 +20,13 @@ Given = Iterable[UploadLike] | AsyncIterable[UploadLike]
 class Checked:
     """What the readers of files gave, which a library need not check again."""
 
-    events: AsyncIterable[Upload | Chart]
+    events: AsyncIterable[Upload | Received | Chart]
 
-    def __aiter__(self) -> AsyncIterator[Upload | Chart]:
+    def __aiter__(self) -> AsyncIterator[Upload | Received | Chart]:
         return aiter(self.events)
 
 
-def checked(given: Given) -> AsyncIterable[Upload | Chart]:
+def checked(given: Given | Checked) -> AsyncIterable[Upload | Received | Chart]:
     """A relative path starts from the current folder. What is malformed raises `InputError`."""
     return given.events if isinstance(given, Checked) else _checking(given, Path.cwd())
 

@@ -17,8 +17,11 @@ class Activity:
         # Times rise with the numbers, so bisection needs no index on them.
         query = """WITH RECURSIVE span (time, low, high) AS (
             SELECT value, 0, (SELECT coalesce(max(seq), 0) + 1 FROM ledger) FROM json_each(?)
-            UNION ALL SELECT time, iif(at <= time, seq, low), iif(at <= time, high, seq)
-            FROM span JOIN ledger ON seq = (low + high) / 2 WHERE high - low > 1
+            UNION ALL SELECT time, iif(at <= time, (low + high) / 2, low),
+                iif(at <= time, high, (low + high) / 2)
+            FROM span JOIN ledger ON seq = (
+                SELECT max(seq) FROM ledger WHERE seq <= (low + high) / 2  -- it may be erased
+            ) WHERE high - low > 1
         ) SELECT max(low) FROM span GROUP BY time ORDER BY time"""
         reached = [seq for (seq,) in await self._database.read(query, among(times))]
         return [max(0, later - earlier) for earlier, later in pairwise(reached)]

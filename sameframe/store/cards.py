@@ -8,17 +8,24 @@ import msgspec
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.feed import Card, Cards, web_address
 from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.ledger import MOST_IDS
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
-from sameframe.store.projection_schema import card_columns
 from sameframe.store.titles import match_expression
 
 MOST_REGIONS = 500  # twice the world's; uploads may name anything as a region
-LOOK_BACK = 8  # sightings of a video that are searched for its picture, before its first
 
 _FIELDS = Card.__struct_fields__
-_CARD = f"{card_columns('NULL')}, v.seen_at, NULL"
+_CLUSTER = "coalesce(v.duplicate_of, v.video_id)"
+# Of the video `v`, in no region. The `feeds` view has the same columns.
+_CARD = f"""v.video_id, {_CLUSTER}, v.status, v.title, v.channel_id, v.language,
+    v.duration_s, v.published_at, v.thumbnail_url, v.video_url,
+    (SELECT copies FROM videos WHERE video_id = {_CLUSTER}),
+    (SELECT json_group_array(language) FROM (
+        SELECT language FROM videos WHERE video_id = {_CLUSTER}
+        UNION SELECT DISTINCT language FROM videos WHERE duplicate_of = {_CLUSTER}
+    ) WHERE language IS NOT NULL AND language IS NOT v.language),
+    (SELECT json_group_array(region) FROM placings WHERE cluster_id = {_CLUSTER}),
+    v.seen_at, NULL"""
 
 
 class Catalogue:
@@ -70,19 +77,18 @@ class Catalogue:
         return {card.video_id: card for card in cards}
 
     async def media(self, video_id: str) -> tuple[Media, str | None]:
-        """A video's latest fingerprints, and the address that the thumbnail's came from."""
-        query = f"""SELECT * FROM (
-            SELECT id / {MOST_IDS} FROM cases WHERE video_id = ?1 AND kind = 'seen'
-            ORDER BY id DESC LIMIT {LOOK_BACK}
-        ) UNION SELECT since FROM videos WHERE video_id = ?1 AND since
-        UNION SELECT footage_since FROM videos WHERE video_id = ?1 AND footage_since"""
-        seqs = [seq for (seq,) in await self._database.read(query, video_id)]
-        picture = footage = address = None
-        for _, event in sorted((await Ledger(self._database).pictures(seqs)).items()):
-            footage = event.footage or footage
-            if event.fingerprint:
-                picture, address = event.fingerprint, event.upload.thumbnail_url
-        return Media(picture, footage), address
+        """The fingerprints that a video is judged on, and the address of its thumbnail."""
+        query = """SELECT digest, footage, thumbnail_url, (SELECT max(seq) FROM ledger)
+            FROM videos WHERE video_id = ?"""
+        if not (found := await self._database.read(query, video_id)):
+            return Media(), None
+        [(digest, footage, address, last)], ledger = found, Ledger(self._database)
+        held = (await ledger.contents([video_id], last or 0))[video_id]
+        with_picture = next((c.seq for c in held if digest and c.picture == digest), 0)
+        with_footage = next((c.seq for c in held if footage and c.footage == footage), 0)
+        stored = await ledger.media({with_picture, with_footage})
+        first, second = (stored.get(seq, ("", Media()))[1] for seq in (with_picture, with_footage))
+        return Media(first.picture, second.footage), address if first.picture else None
 
     async def _page(self, query: str, count: int, *parameters: object) -> Cards:
         rows = await self._database.read(query, *parameters, count + 1)

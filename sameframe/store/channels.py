@@ -93,10 +93,12 @@ async def flag_channels(
 
 
 async def _clear(transaction: Transaction, case: Acted) -> set[tuple[str, str]]:
-    """The case names one of the channel's videos. Gives the floods to look at again."""
-    channel = "SELECT channel_id FROM videos WHERE video_id = ?1 AND channel_id IS NOT NULL"
+    """Gives the floods to look at again. In format 2, only the video named the channel."""
+    channel = """SELECT coalesce(?2, (SELECT channel_id FROM videos WHERE video_id = ?1)) AS name
+        WHERE name IS NOT NULL"""
+    named = case.video_id, case.channel_id
     await transaction.run(
-        f"REPLACE INTO clearances SELECT channel_id, ?2 FROM ({channel})", case.video_id, case.seq
+        f"REPLACE INTO clearances SELECT name, ?3 FROM ({channel})", *named, case.seq
     )
     query = f"SELECT channel_id, cluster_id FROM floods WHERE channel_id IN ({channel})"
-    return {*await transaction.run(query, case.video_id)}
+    return {*await transaction.run(query, *named)}

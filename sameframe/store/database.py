@@ -6,23 +6,25 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import aiosqlite
 import msgspec
 
 from sameframe.schemas.errors import LibraryError
+from sameframe.schemas.paging import pages
 from sameframe.store.atomic import create_private
-from sameframe.store.migrations import migrate, pending_migrations
+from sameframe.store.schema import migrate, pending_migrations
 from sameframe.store.trouble import UNWRITABLE, explained, kind_of
 
 IN_MEMORY = Path(":memory:")
 BUSY_S = 60  # another process holds the write lock for one batch at a time
 RETRY_S = 0.02
-PAGE_BYTES = 16384  # four ledger entries; the default page would hold one and waste the rest
+PAGE_BYTES = 16384  # four fingerprints; the default page would hold one and waste the rest
 MOST_PARAMETERS = 32_000  # SQLite's limit is 32,766
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ class Database:
         # Tasks share the connection, and must not see into each other's transactions.
         self._turn = asyncio.Lock()
         self._unlocked_at = 0  # the file's time, if it is read with no locks
+        self._closers = AsyncExitStack()
 
     @classmethod
     async def open_to_read(cls, file: Path) -> Self:
@@ -55,6 +58,17 @@ class Database:
         return await cls.open(file, unlocked=True)
 
     @classmethod
+    async def _migrated_copy(cls, old: Self) -> Self:
+        """An earlier format that cannot be written to is read through a temporary copy."""
+        async with aclosing(old), AsyncExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="sameframe-"))
+            await old.copy_to(file := Path(folder) / old.file.name)
+            copy = await cls.open(file)
+            await copy.read("PRAGMA query_only = ON")
+            copy._closers = stack.pop_all()
+        return copy
+
+    @classmethod
     async def open(cls, file: Path, *, unlocked: bool = False) -> Self:
         database = cls(connection := await _connect(file, unlocked), file)
         database._unlocked_at = _changed_at(file) if unlocked else 0
@@ -66,11 +80,12 @@ class Database:
                 await connection.executescript(
                     "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
                 )
-                if pending:
+                if pending and not unlocked:
                     await _start_log(connection)
+            if pending and unlocked:
+                return await cls._migrated_copy(database)
             if pending:
-                async with database.transaction():
-                    await migrate(connection, str(file))
+                await database._migrate()
         except BaseException:
             await connection.close()
             raise
@@ -78,6 +93,7 @@ class Database:
 
     async def aclose(self) -> None:
         await self._connection.close()
+        await self._closers.aclose()
 
     async def read(self, query: str, *parameters: object) -> list[Any]:
         async with self._alone():
@@ -85,11 +101,8 @@ class Database:
 
     async def read_among(self, query: str, values: Sequence[object]) -> list[Any]:
         """`query` has `IN ({})` where the values go."""
-        rows = []
-        for start in range(0, len(values), MOST_PARAMETERS):
-            some = values[start : start + MOST_PARAMETERS]
-            rows += await self.read(query.format(",".join("?" * len(some))), *some)
-        return rows
+        async with self._alone():
+            return await Transaction(self._connection).run_among(query, values)
 
     async def setting(self, name: str) -> Any:
         rows = await self.read("SELECT value FROM settings WHERE name = ?", name)
@@ -120,6 +133,16 @@ class Database:
                 finally:
                     await self._connection.execute("SELECT 1")  # a cancelled copy runs on till here
 
+    async def copy_tables(self, file: Path, tables: Iterable[str]) -> None:
+        """Replaces those of another library with these, as they are at one moment."""
+        await self.read("ATTACH ? AS copy", str(file))
+        await self.read("BEGIN")  # IMMEDIATE would lock this file too
+        for table in tables:
+            await self.read(f"DELETE FROM copy.{table}")
+            await self.read(f"INSERT INTO copy.{table} SELECT * FROM main.{table}")
+        await self.read("COMMIT")
+        await self.read("DETACH copy")
+
     async def scrub(self) -> None:
         """Empties the write-ahead log, which keeps old pages. Waits for readers of those."""
         [(busy, *_)] = await self.read("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -136,6 +159,16 @@ class Database:
             except BaseException:
                 await self._connection.rollback()
                 raise
+
+    async def _migrate(self) -> None:
+        async with self.transaction() as transaction:
+            # Again, since another process may have been quicker.
+            formats = await pending_migrations(self._connection, str(self.file))
+            await migrate(self._connection, formats)
+            if 3 in formats:
+                from sameframe.store.format_2 import import_format_2  # it needs this module
+
+                await import_format_2(transaction)
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
@@ -202,6 +235,13 @@ class Transaction:
 
     async def run(self, query: str, *parameters: object) -> list[Any]:
         return list(await self._connection.execute_fetchall(query, parameters))
+
+    async def run_among(self, query: str, values: Sequence[object]) -> list[Any]:
+        """`query` has `IN ({})` where the values go."""
+        rows = []
+        for some in pages(values, MOST_PARAMETERS):
+            rows += await self.run(query.format(",".join("?" * len(some))), *some)
+        return rows
 
     async def insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         """`statement` has `VALUES {}`. One statement takes Python's lock once, not once a row."""

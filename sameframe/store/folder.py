@@ -15,9 +15,10 @@ from sameframe.schemas.ledger import PolicySet
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
 from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.video import Outcome
+from sameframe.store.admission import Sent, admit
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
-from sameframe.store.ledger import Ledger, append_within
+from sameframe.store.ledger import Ledger
 from sameframe.store.trouble import RESTORE, keeping
 from sameframe.store.videos import Videos, record_within
 
@@ -103,8 +104,8 @@ class Folder:
             if await transaction.run("SELECT 1 FROM settings WHERE name = 'id'"):
                 return  # another process was quicker
             replace_file(self.model_file, lambda out: out.write(model.read_bytes()))
-            await append_within(transaction, [PolicySet(policy)])
             first = PolicyRecord(1, datetime.now(UTC), policy)
+            await admit(transaction, [Sent(first.at, PolicySet(policy))])
             await record_within(transaction, [Outcome(1, policy=first)])
             await transaction.set(id=uuid.uuid4().hex, model=model_name(model))
 

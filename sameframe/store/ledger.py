@@ -1,41 +1,45 @@
 """The ledger in SQLite. Any process may append; SQLite's write lock gives the order."""
 
-import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
-from sameframe.schemas.fingerprint import Fingerprint
-from sameframe.schemas.ledger import Act, Entry, Event, Failed, Fingerprinted
-from sameframe.store.database import Database, Transaction
-from sameframe.store.trouble import Stored
+from sameframe.schemas.fingerprint import Fingerprint, Media
+from sameframe.schemas.ledger import Content, Entry, Erased, Event
+from sameframe.schemas.received import EPOCH
+from sameframe.schemas.upload import video_key
+from sameframe.store import ledger_rows as rows
+from sameframe.store.admission import Sent, admit
+from sameframe.store.database import Database, among
+from sameframe.store.trouble import damaged_record
 
 BATCH_BYTES = 16 << 20
-THUMBNAILS_AT_ONCE = 256
 
-
-class _Thumbnail(msgspec.Struct):
-    fingerprint: Fingerprint | None = None
-
-
-_time = Stored(datetime.fromisoformat)
-_event = Stored(msgspec.msgpack.Decoder[Event](Event).decode)
-_thumbnail = Stored(msgspec.msgpack.Decoder(_Thumbnail).decode)
+_FINGERPRINTS = """LEFT JOIN fingerprints p ON p.key = c.picture {0}
+    LEFT JOIN fingerprints f ON f.key = c.footage {0}"""
+_MEDIA = "c.picture, p.body, c.footage, f.body"
+_ENTRIES = f"""SELECT l.seq, l.at, l.pictures, l.body, l.details, d.body, c.body,
+        iif(c.seq = l.seq, c.picture, NULL), p.body, iif(c.seq = l.seq, c.footage, NULL), f.body
+    FROM ledger l LEFT JOIN details d ON d.seq = l.details LEFT JOIN contents c ON c.seq = l.content
+    {_FINGERPRINTS.format("AND c.seq = l.seq")}"""
 
 
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def append(self, events: Sequence[Event]) -> int:
-        """Durably adds those that are not repeats, and returns the last sequence number."""
+    async def append(self, events: Sequence[Event]) -> range:
+        """Durably adds those that have an effect, and gives their numbers."""
         if not events:
-            return await self.last()
+            return range(end := await self.last() + 1, end)
         async with self._database.transaction() as transaction:
-            await append_within(transaction, events)
+            now = datetime.now(UTC)
+            entries = await admit(transaction, [Sent(now, event) for event in events])
             [(last,)] = await transaction.run("SELECT max(seq) FROM ledger")
-        return int(last)
+        return range(last + 1 - sum(map(bool, entries)), last + 1)
 
     async def last(self) -> int:
         [(last,)] = await self._database.read("SELECT max(seq) FROM ledger")
@@ -43,56 +47,95 @@ class Ledger:
 
     async def known(self, keys: Sequence[bytes]) -> set[bytes]:
         """Those of the uploads' keys that already have a fingerprint."""
-        rows = await self._database.read_among("SELECT key FROM ledger WHERE key IN ({})", keys)
-        return {key for (key,) in rows}
+        found = await self._database.read_among("SELECT key FROM ledger WHERE key IN ({})", keys)
+        return {key for (key,) in found}
 
-    async def find(self, event: Event, at: datetime, after: int) -> int | None:
-        """The entry that an event repeats, or that it became when appended then, after `after`."""
-        query = """SELECT seq FROM ledger WHERE key = ?1
-            UNION ALL SELECT seq FROM ledger WHERE ?1 IS NULL AND seq > ?2 AND at = ?3"""
-        rows = await self._database.read(query, repeat_key(event), after, at.isoformat())
-        return int(rows[0][0]) if rows else None
+    async def keys(self, seqs: Collection[int]) -> dict[int, bytes | None]:
+        query = "SELECT seq, key FROM ledger WHERE seq IN ({})"
+        return dict(await self._database.read_among(query, [*seqs]))
+
+    async def offsets(self, seqs: Collection[int]) -> dict[int, int]:
+        """In a copy of a library on Kafka: where those entries are in the ledger topic."""
+        query = "SELECT seq, offset FROM ledger WHERE seq IN ({})"
+        return dict(await self._database.read_among(query, [*seqs]))
+
+    async def at_offset(self, offset: int, after: int) -> int | None:
+        """The other way, among the entries after one."""
+        query = "SELECT seq FROM ledger WHERE seq > ? AND offset = ?"
+        return next((seq for (seq,) in await self._database.read(query, after, offset)), None)
 
     async def after(self, seq: int, count: int) -> list[Entry]:
         """Up to `count` entries; fewer where videos make them large."""
-        query = """SELECT seq, at, event FROM ledger WHERE seq IN (
+        query = """SELECT min(?2, (SELECT max(seq) FROM ledger), coalesce((
             SELECT seq FROM (
-                SELECT seq, sum(size) OVER (ORDER BY seq) - size AS before
-                FROM (SELECT seq, length(event) size FROM ledger WHERE seq > ? ORDER BY seq LIMIT ?)
-            ) WHERE before < ?
-        ) ORDER BY seq"""
-        return [
-            Entry(seq, _time.decode(at), _event.decode(event))
-            for seq, at, event in await self._database.read(query, seq, count, BATCH_BYTES)
-        ]
+                SELECT seq, sum(length(f.body)) OVER (ORDER BY seq) AS size
+                FROM contents c JOIN fingerprints f ON f.key = c.footage
+                WHERE seq > ?1 AND seq <= ?2
+            ) WHERE size > ?3 LIMIT 1
+        ), ?2))"""
+        [(last,)] = await self._database.read(query, seq, seq + count, BATCH_BYTES)
+        return await self.entries(range(seq + 1, (last or 0) + 1))
+
+    async def entries(self, seqs: Sequence[int]) -> list[Entry]:
+        """A removed video's are blank."""
+        query = f"{_ENTRIES} WHERE l.seq IN (SELECT value FROM json_each(?))"
+        stored = await self._database.read(query, among(seqs)) if seqs else []
+        found = {row[0]: _entry(*row) for row in stored}
+        return [found.get(seq) or Entry(seq, EPOCH, Erased()) for seq in seqs]
 
     async def thumbnails(self, seqs: Collection[int]) -> dict[int, Fingerprint]:
-        """A few entries at a time, since each may hold a long video too."""
-        query, wanted = "SELECT seq, event FROM ledger WHERE seq IN ({})", sorted(seqs)
-        found = {}
-        for start in range(0, len(wanted), THUMBNAILS_AT_ONCE):
-            some = wanted[start : start + THUMBNAILS_AT_ONCE]
-            for seq, event in await self._database.read_among(query, some):
-                if picture := _thumbnail.decode(event).fingerprint:
-                    found[seq] = picture
+        """By the entries that brought them."""
+        query = """SELECT seq, p.body FROM contents c CROSS JOIN fingerprints p ON p.key = c.picture
+            WHERE seq IN ({})"""
+        found = await self._database.read_among(query, [*seqs])
+        return {seq: rows.PICTURE.decode(body) for seq, body in found}
+
+    async def media(self, seqs: Collection[int]) -> dict[int, tuple[str, Media]]:
+        """Each of those entries' video id, and the content that it showed."""
+        query = f"""SELECT l.seq, video_id, {_MEDIA} FROM ledger l
+            CROSS JOIN contents c ON c.seq = l.content {_FINGERPRINTS.format("")}
+            WHERE l.seq IN ({{}})"""
+        found = await self._database.read_among(query, [*seqs])
+        return {
+            seq: (video_id, media)
+            for seq, video_id, *parts in found
+            if (media := _media(seq, *parts))
+        }
+
+    async def contents(self, video_ids: Collection[str], seq: int) -> dict[str, list[Content]]:
+        """All that those videos hold once that entry is applied, oldest first."""
+        query = """SELECT video_id, body FROM contents
+            WHERE video IN (SELECT value FROM json_each(?1))
+            AND seq <= ?2 AND (gone IS NULL OR gone > ?2) ORDER BY seq"""
+        found = defaultdict[str, list[Content]](list)
+        for video_id, body in await self._database.read(
+            query, among(map(video_key, video_ids)), seq
+        ):
+            found[video_id].append(rows.CONTENT.decode(body))
         return found
 
-    async def pictures(self, seqs: Collection[int]) -> dict[int, Fingerprinted]:
-        query = "SELECT seq, event FROM ledger WHERE seq IN ({})"
-        events = {
-            seq: _event.decode(e) for seq, e in await self._database.read_among(query, [*seqs])
-        }
-        return {seq: event for seq, event in events.items() if isinstance(event, Fingerprinted)}
+
+def _entry(
+    seq: int, at: str, pictures: int, event: bytes, is_upload: int | None, *linked: Any
+) -> Entry:
+    details, content, *parts = linked
+    time = rows.TIME.decode(at)
+    if not (is_upload and event):
+        return Entry(seq, time, rows.EVENT.decode(event) if event else Erased(), pictures)
+    upload = rows.uploaded(
+        rows.ARRIVAL.decode(event),
+        rows.DETAILS.decode(details),
+        content and rows.CONTENT.decode(content),
+    )
+    return Entry(seq, time, replace(upload, media=_media(seq, *parts)), pictures)
 
 
-async def append_within(transaction: Transaction, events: Sequence[Event]) -> None:
-    now = datetime.now(UTC).isoformat()
-    rows = [(now, repeat_key(event), msgspec.msgpack.encode(event)) for event in events]
-    await transaction.insert("INSERT OR IGNORE INTO ledger (at, key, event) VALUES {}", rows)
-
-
-def repeat_key(event: Event) -> bytes | None:
-    """Equal for events that say the same. A failure must not block a later success."""
-    if isinstance(event, Failed):
-        return hashlib.blake2b(event.key + event.cause.encode(), digest_size=16).digest()
-    return event.key if isinstance(event, Fingerprinted | Act) else None
+def _media(
+    seq: int, picture_key: Any, picture: Any, footage_key: Any, footage: Any
+) -> Media | None:
+    """None where the fingerprints are another shard's to keep."""
+    if (picture_key and not picture) or (footage_key and not footage):
+        raise damaged_record(f"the fingerprint of ledger entry {seq} is gone")
+    if not (picture or footage):
+        return None
+    return Media(picture and rows.PICTURE.decode(picture), footage and rows.FOOTAGE.decode(footage))

@@ -2,7 +2,9 @@
 
 from sameframe.schemas.fingerprint import Hashes
 from sameframe.store.database import Database
-from sameframe.store.projection_schema import HASHES_ONLY
+
+# Word for word as the index `videos_with_hashes_only` has it, or SQLite would not use that.
+HASHES_ONLY = "digest IS NULL AND footage IS NULL AND (phash IS NOT NULL OR dhash IS NOT NULL)"
 
 
 class StoredHashes:

@@ -1,7 +1,10 @@
 """Where each cluster stands in each region's feed, and which member stands for it."""
 
 from sameframe.store.database import Transaction, among
-from sameframe.store.projection_schema import LATELY, MOMENT
+
+# As in the `feeds` view. A chart that is polled daily stays whole when one poll is missed.
+LATELY = "'-48 hours'"
+MOMENT = "'%Y-%m-%dT%H:%M:%S'"
 
 _CHANGED = "video_id IN (SELECT value FROM json_each(?1))"
 _HERE = "listings WHERE cluster_id = column1 AND region = column2"
@@ -9,7 +12,8 @@ _HERE = "listings WHERE cluster_id = column1 AND region = column2"
 # Where the videos stand: by a region's chart, unless they were seen there since. It depends on the
 # times alone, and so not on whether a chart or its uploads reached the ledger first.
 _STANDINGS = f"""(
-    SELECT video_id, region, coalesce(s.rank, c.rank) AS rank, s.seen_at
+    SELECT video_id, region,
+        iif(s.ranked_at > coalesce(t.seen_at, ''), s.rank, c.rank) AS rank, s.seen_at
     FROM sightings s LEFT JOIN charts t USING (region) LEFT JOIN charted c USING (video_id, region)
     WHERE {_CHANGED} AND s.seen_at > coalesce(t.seen_at, '')
     UNION ALL SELECT video_id, region, c.rank, t.seen_at

@@ -10,12 +10,19 @@ from sameframe.store.doubts import note_doubts
 from sameframe.store.placings import place
 from sameframe.store.titles import index_titles
 
+# What a rebuild replaces. It leaves the log of flags, in which followers keep their places.
+PROJECTIONS = (
+    *("listings", "placings", "titles", "doubts", "floods", "clearances"),
+    *("charts", "charted"),
+)
+
 
 async def project(
     transaction: Transaction, outcomes: Sequence[Outcome], videos: Collection[Video]
 ) -> None:
     """`videos` are those that the outcomes changed, and are already recorded."""
     moved = await record_charts(transaction, [o.chart for o in outcomes if o.chart])
+    moved |= {o.sighting.video_id for o in outcomes if o.sighting and o.sighting.region}
     if videos or moved:
         await place(transaction, [*(video.verdict.video_id for video in videos), *moved])
     if videos:

@@ -13,7 +13,7 @@ from sameframe.matching.shard import Shard
 from sameframe.matching.table import Table
 from sameframe.store.atomic import replace_file
 
-FORMAT = 2
+FORMAT = 3
 # A snapshot rewrites the whole shard, so it waits until the entries since the last one are this
 # share of it. While running, it also waits for this many.
 SHARE, FEWEST_RUNNING = 0.02, 50_000
@@ -25,6 +25,7 @@ class _About(msgspec.Struct):
     label: str
     seq: int
     models: list[str]
+    pictures: int = 0
 
 
 class Snapshot:
@@ -44,7 +45,7 @@ class Snapshot:
                 about = msgspec.json.decode(saved.read("about"), type=_About)
                 if about.label == self._label and about.seq <= last_seq:
                     tables = {m: Table(centroids, _reader(saved, m)) for m in about.models}
-                    shard.tables, shard.seq = tables, about.seq
+                    shard.tables, shard.seq, shard.pictures = tables, about.seq, about.pictures
         except FileNotFoundError:
             pass
         except Exception as error:  # damage shows under many types
@@ -58,7 +59,7 @@ class Snapshot:
 
         def write(out: BinaryIO) -> None:
             with ZipFile(out, "w") as saved:
-                about = _About(self._label, shard.seq, [*shard.tables])
+                about = _About(self._label, shard.seq, [*shard.tables], shard.pictures)
                 saved.writestr("about", msgspec.json.encode(about))
                 for model, table in shard.tables.items():
                     for name, part in table.parts().items():
@@ -76,6 +77,6 @@ def _reader(saved: ZipFile, model: str) -> Callable[[str], bytearray]:
 
 
 def _centroids(model_file: Path) -> bytes:
-    from sameframe.fingerprint.model import Model  # slow to import, and a snapshot has them
+    from sameframe.fingerprint.model import read_centroids  # slow to import, and seldom needed
 
-    return Model(model_file).centroids
+    return read_centroids(model_file)

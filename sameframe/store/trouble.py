@@ -16,6 +16,7 @@ from sameframe.schemas.errors import LibraryError
 Record = TypeVar("Record")
 
 RESTORE = "restore the library from a backup, or delete a Kafka worker's folder to have it rebuilt"
+IS_READ_ONLY = "the library is read-only"
 FULL_BYTES = 1 << 20  # SQLite reports a disk this full as any of several errors
 OPENED_AT_ONCE = 8  # more than SQLite lets go of, when it fails to open a database
 READ_ONLY = sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN
@@ -40,7 +41,10 @@ def explained(file: Path, error: Exception) -> LibraryError:
             "or copy the library with `sameframe rebuild --into DIR`"
         )
     elif kind in UNWRITABLE:
-        cause = _why_unwritable(file) or f"{cause}; check the disk's room, quota and health"
+        unknown = f"{cause}; check the disk's room, quota and health"
+        cause = _why_unwritable(file) or (
+            IS_READ_ONLY if kind == sqlite3.SQLITE_READONLY else unknown
+        )
     return LibraryError(f"cannot use {file}: {cause}")
 
 
@@ -48,7 +52,7 @@ def _why_unwritable(file: Path) -> str | None:
     if not open_files.can_open(OPENED_AT_ONCE):
         return open_files.OUT_OF_FILES
     if any(path.exists() and not os.access(path, os.W_OK) for path in (file, file.parent)):
-        return "the library is read-only"
+        return IS_READ_ONLY
     with suppress(OSError):
         if shutil.disk_usage(file.parent).free < FULL_BYTES:
             return "the disk is full; make room, and run it again"

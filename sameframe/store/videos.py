@@ -1,23 +1,26 @@
 """What the ledger has led to: evidence, verdicts, videos and sightings."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
-from itertools import pairwise
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
+from sameframe.schemas.cases import Acted, ends_content
+from sameframe.schemas.credentials import masked_address
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
 from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Video
-from sameframe.store.cases import Cases, record_cases
+from sameframe.store.cases import Cases, record_cases, revise_cases
 from sameframe.store.channels import Channels
 from sameframe.store.database import Database, Transaction, among
-from sameframe.store.erasure import erase
+from sameframe.store.erasure import erase_content, erase_results, erase_uploads
+from sameframe.store.ledger import Ledger
 from sameframe.store.old_hashes import StoredHashes
 from sameframe.store.projections import project
+from sameframe.store.sightings import record_sightings, stored_time, unseen_since
 from sameframe.store.trouble import Stored
 
 COMMONEST_FAILURES = 5
@@ -26,12 +29,21 @@ _verdict = Stored(msgspec.json.Decoder(Verdict).decode)
 _policy = Stored(msgspec.json.Decoder(Policy).decode)
 _FACTS = Facts.__struct_fields__
 _KNOWN = Video.__struct_fields__[2:]  # all but the verdict and the facts
+_AS_JSON = {
+    "apart": "[]",
+    "placeholders": "[]",
+    "latest": "null",
+    "earlier": "{}",
+}  # NULL for these
+_JUDGED = "video_id", "revision", "status", "duplicate_of", "distance"
+_COLUMNS = ", ".join([*_JUDGED, *_KNOWN, *_FACTS, "thumbnail_withheld", "video_withheld"])
 _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 
 class Videos:
     def __init__(self, database: Database, keeps_keys: bool = False) -> None:
         self._database, self.cases, self._keeps_keys = database, Cases(database), keeps_keys
+        self.ledger = Ledger(database)
         self.channels, self.hashes = Channels(database), StoredHashes(database)
 
     async def resolved(self) -> int:
@@ -51,24 +63,41 @@ class Videos:
 
     async def record(self, outcomes: Sequence[Outcome]) -> None:
         """Writes consecutive outcomes and the place reached, together or not at all."""
-        removals = {
-            place: video_ids
-            for place, outcome in enumerate(outcomes)
-            if (video_ids := [v.video_id for v in outcome.verdicts if v.status == "removed"])
-        }
+        start, erased = 0, False
         async with self._database.transaction() as transaction:
-            for start, end in pairwise([0, *removals, len(outcomes)]):
-                await record_within(transaction, outcomes[start:end])
-                if end in removals:
-                    await erase(transaction, outcomes[end].seq, removals[end], self._keeps_keys)
-        if removals:
+            for place, outcome in enumerate(outcomes):
+                gone = [c for c in outcome.cases if isinstance(c, Acted) and ends_content(c)]
+                if gone or outcome.rewritten or outcome.rechecked or outcome.outdated:
+                    await record_within(transaction, outcomes[start:place])
+                    await revise_cases(transaction, outcome, [case.video_id for case in gone])
+                    await self._erase(transaction, outcome, gone)
+                    start, erased = place, erased or bool(gone)
+            await record_within(transaction, outcomes[start:])
+        if erased:
             await self._database.scrub()
+
+    async def _erase(self, transaction: Transaction, outcome: Outcome, gone: list[Acted]) -> None:
+        seq = outcome.seq
+        if removed := [case.video_id for case in gone if case.action == "remove"]:
+            await erase_uploads(transaction, seq, removed, self._keeps_keys)
+            # One that was removed already keeps the verdict that says so.
+            newly = [
+                verdict.video_id for verdict in outcome.verdicts if verdict.status == "removed"
+            ]
+            await erase_results(transaction, seq, newly)
+        if overwritten := [case.video_id for case in gone if case.action == "overwrite"]:
+            await erase_content(transaction, seq, overwritten)
 
     async def get(self, video_ids: Collection[str]) -> dict[str, Video]:
         columns = ", ".join(["verdict", *_KNOWN, *_FACTS])
         query = f"SELECT {columns} FROM {_CURRENT} WHERE video_id IN ({{}})"
         videos = map(Stored(_video).decode, await self._database.read_among(query, [*video_ids]))
         return {video.verdict.video_id: video for video in videos}
+
+    async def revisions(self, video_ids: Collection[str]) -> dict[str, int]:
+        """The highest that was ever given, where that is above 1."""
+        query = "SELECT * FROM revisions WHERE video_id IN ({})"
+        return dict(await self._database.read_among(query, [*video_ids]))
 
     async def verdicts_as_of(self, wanted: Sequence[tuple[str, int]]) -> list[Verdict]:
         """For each video and ledger entry, the verdict that stood then; or its later removal."""
@@ -113,10 +142,7 @@ class Videos:
         return {video_id: (status, original) for video_id, status, original in rows}
 
     async def unseen_since(self, time: datetime) -> list[str]:
-        """Newest first, so that no copy is promoted only to go. A takedown must outlast this."""
-        query = """SELECT video_id FROM videos WHERE seen_at < ? AND status != 'blocked'
-            ORDER BY duplicate_of IS NULL, since DESC"""
-        return [video_id for (video_id,) in await self._database.read(query, _cell(time))]
+        return await unseen_since(self._database, time)
 
     async def counts(self) -> dict[str, int]:
         return dict(await self._database.read("SELECT status, count(*) FROM videos GROUP BY 1"))
@@ -131,18 +157,17 @@ async def record_within(transaction: Transaction, outcomes: Sequence[Outcome]) -
     if not outcomes:
         return
     latest = {video.verdict.video_id: video for o in outcomes for video in o.videos}
-    await record_cases(transaction, [outcome.cases for outcome in outcomes])
+    await record_cases(transaction, outcomes)
     await transaction.insert(
         "INSERT INTO verdicts (seq, video_id, revision, verdict) VALUES {}",
         [(o.seq, v.video_id, v.revision, _json(v)) for o in outcomes for v in o.verdicts],
     )
-    await transaction.insert("REPLACE INTO videos VALUES {}", [*map(_row, latest.values())])
+    revised = [(v.video_id, v.revision) for o in outcomes for v in o.verdicts if v.revision > 1]
+    await transaction.insert("REPLACE INTO revisions VALUES {}", revised)
     await transaction.insert(
-        """INSERT INTO sightings VALUES {} ON CONFLICT (video_id, region) DO UPDATE
-        SET seen_at = excluded.seen_at, rank = excluded.rank, view_count = excluded.view_count
-        WHERE excluded.seen_at >= seen_at""",
-        [[*map(_cell, astuple(o.sighting))] for o in outcomes if o.sighting],
+        f"REPLACE INTO videos ({_COLUMNS}) VALUES {{}}", [*map(_row, latest.values())]
     )
+    await record_sightings(transaction, outcomes)
     await transaction.insert(
         "REPLACE INTO policies VALUES {}",
         [(o.seq, _cell(o.policy.at), _json(o.policy.policy)) for o in outcomes if o.policy],
@@ -156,9 +181,14 @@ def _json(value: object) -> str:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, datetime):  # in UTC, so that times sort as text
-        return value.astimezone(UTC).isoformat()
-    return (_json(value) if value else None) if isinstance(value, tuple) else value
+    if isinstance(value, datetime):
+        return stored_time(value)
+    return (_json(value) if value else None) if isinstance(value, tuple | dict) else value
+
+
+def is_withheld(address: str | None) -> bool:
+    """Whether the `feeds` view must leave it out."""
+    return address is not None and masked_address(address) != address
 
 
 def _row(video: Video) -> list[object]:
@@ -166,11 +196,12 @@ def _row(video: Video) -> list[object]:
     original = (m for m in verdict.matches if m.video_id == verdict.duplicate_of)
     distance = next((match.distances.code for match in original), None)
     judged = [verdict.video_id, verdict.revision, verdict.status, verdict.duplicate_of, distance]
-    return [*judged, *map(_cell, (*astuple(video)[2:], *astuple(video.facts)))]
+    withheld = map(is_withheld, (video.facts.thumbnail_url, video.facts.video_url))
+    return [*judged, *map(_cell, (*astuple(video)[2:], *astuple(video.facts))), *withheld]
 
 
 def _video(row: Sequence[Any]) -> Video:
     known = dict(zip(_KNOWN, row[1:], strict=False))
-    known["apart"] = msgspec.json.decode(known["apart"] or "[]")
+    known |= {name: msgspec.json.decode(known[name] or no) for name, no in _AS_JSON.items()}
     known["facts"] = dict(zip(_FACTS, row[1 + len(_KNOWN) :], strict=True))
     return msgspec.convert(known | {"verdict": _verdict.decode(row[0])}, Video, strict=False)

@@ -2,21 +2,23 @@
 
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
 from contextlib import aclosing, nullcontext
+from typing import TypeVar
 
 from sameframe.schemas.chart import Chart
-from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
+
+Item = TypeVar("Item")  # an upload
 
 
 async def between_charts(
-    events: AsyncIterable[Upload | Chart],
-    judge: Callable[[AsyncIterable[Upload]], AsyncGenerator[Verdict, None]],
+    events: AsyncIterable[Item | Chart],
+    judge: Callable[[AsyncIterable[Item]], AsyncGenerator[Verdict, None]],
     publish: Callable[[Chart], Awaitable[object]],
 ) -> AsyncGenerator[Verdict, None]:
     """A chart waits for the uploads before it, so that a feed goes from one chart to the next."""
     rest, charts = aiter(events), list[Chart]()
 
-    async def until_a_chart() -> AsyncGenerator[Upload, None]:
+    async def until_a_chart() -> AsyncGenerator[Item, None]:
         async for event in rest:
             if isinstance(event, Chart):
                 charts.append(event)

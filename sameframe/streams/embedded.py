@@ -1,17 +1,19 @@
 """The runtime with no broker: one process owns the folder, and judges what anyone appends."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 
 from sameframe.agents.fingerprinter import Fingerprinter
-from sameframe.agents.matcher import Matcher
+from sameframe.agents.matcher import SEARCHED_AT_ONCE, Matcher
 from sameframe.agents.workers import Runner
 from sameframe.matching.shortlists import combine
 from sameframe.schemas.errors import LibraryError
-from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.evidence import Evidence, ShardAnswer
 from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.ledger import Event, Failed, Fingerprinted
+from sameframe.schemas.ledger import Entry, Event, new_act
+from sameframe.schemas.paging import pages
+from sameframe.schemas.received import Received
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.folder import Folder
@@ -20,6 +22,7 @@ from sameframe.store.trouble import damaged_record
 from sameframe.streams.batches import batches
 from sameframe.streams.intake import BATCH, WINDOW, intake
 from sameframe.streams.rebuild import rebuild
+from sameframe.streams.rechecking import rechecking
 from sameframe.streams.topology import judge
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
@@ -41,14 +44,16 @@ class Embedded:
         self._judging: asyncio.Task[None] | None = None
 
     async def ingest(
-        self, uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, live: bool
+        self, uploads: AsyncIterable[Upload | Received], fingerprinter: Fingerprinter, live: bool
     ) -> AsyncGenerator[Verdict, None]:
         """A verdict for each upload, once it is durable."""
-        if await self._folder.database.setting("writer"):
-            raise LibraryError(f"{self._folder.path} is a copy of a library on Kafka; use --broker")
+        await self._check_embedded()
         self._start_judging()
         accepted = intake(uploads, fingerprinter, self._folder.ledger, live)
-        async with aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting:
+        async with (
+            rechecking(self._folder.videos, self.submit),
+            aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting,
+        ):
             async for batch in waiting:
                 await self.wait_for(batch[-1][1])
                 for verdict in await self._folder.videos.verdicts_as_of(batch):
@@ -57,15 +62,23 @@ class Embedded:
 
     async def submit(self, events: Sequence[Event]) -> list[Verdict]:
         """Appends corrections or a policy, and gives the verdicts that they revised."""
-        last = await self._folder.ledger.append(events)
-        await self.wait_for(last)
-        return await self._folder.videos.given_by(last - len(events), last)
+        await self._check_embedded()
+        added = await self._folder.ledger.append(events)
+        await self.wait_for(added.stop - 1)
+        return await self._folder.videos.given_by(added.start - 1, added.stop - 1)
+
+    async def recheck(self) -> None:
+        """Completes the evidence, which a rebuild takes as it finds it."""
+        folder = self._folder
+        if await folder.videos.cases.incomplete() and not await folder.database.setting("writer"):
+            await self.submit([new_act("recheck")])
 
     async def rebuild(self) -> None:
         folder = self._folder
+        if not folder.take_ownership():
+            raise LibraryError(f"another process owns {folder.path}; stop it first")
+        await self.recheck()
         async with self._using_shards:
-            if not folder.take_ownership():
-                raise LibraryError(f"another process owns {folder.path}; stop it first")
             await rebuild(folder)
             for snapshot in await self._find_snapshots():
                 snapshot.file.unlink(missing_ok=True)
@@ -87,6 +100,24 @@ class Embedded:
             answers = [await matcher.look_up(media, quickly) for matcher in self._matchers]
         return combine(answers, None, every=True)
 
+    async def answer(self, entries: Sequence[Entry]) -> Sequence[Sequence[ShardAnswer]]:
+        """The indexes are not loaded until there is something to search for."""
+        if not (self._matchers or any(entry.media for entry in entries)):
+            return [()] * len(entries)
+        await self._catch_up()
+        answers = await asyncio.gather(*(matcher.handle(entries) for matcher in self._matchers))
+        return [*zip(*answers, strict=True)]
+
+    async def search_again(
+        self, entry: Entry, earlier: Sequence[int]
+    ) -> AsyncIterator[Sequence[ShardAnswer]]:
+        for page in pages(earlier, SEARCHED_AT_ONCE):
+            await self._catch_up()
+            entries = await self._folder.ledger.entries(page)
+            each = (matcher.search_again(entry, entries) for matcher in self._matchers)
+            for answers in zip(*await asyncio.gather(*each), strict=True):
+                yield answers
+
     async def aclose(self) -> None:
         if self._judging:
             self._judging.cancel()
@@ -94,6 +125,10 @@ class Embedded:
         if self._folder.owner.is_locked:
             self._save_snapshots(leaving=True)
             self._folder.owner.release(force=True)
+
+    async def _check_embedded(self) -> None:
+        if await self._folder.database.setting("writer"):
+            raise LibraryError(f"{self._folder.path} is a copy of a library on Kafka; use --broker")
 
     def _start_judging(self) -> asyncio.Task[None]:
         if not self._judging or self._judging.done():
@@ -117,10 +152,7 @@ class Embedded:
             ):
                 async with self._using_shards:
                     try:
-                        uploads = (isinstance(e.event, Fingerprinted | Failed) for e in entries)
-                        if self._matchers or any(uploads):
-                            await self._catch_up()
-                        await judge(entries, self._matchers, folder.videos)
+                        await judge(entries, self, folder.videos, folder.videos.record)
                     except BaseException:
                         self._matchers = []  # they are ahead of what was recorded
                         raise
@@ -140,7 +172,7 @@ class Embedded:
         folder = self._folder
         resolved = await folder.videos.resolved()
         if not self._matchers:
-            self._snapshots, model_file = await self._find_snapshots(), await folder.usable_model()
+            self._snapshots, model_file = await self._find_snapshots(), await folder.checked_model()
             self._matchers = [
                 Matcher(snapshot.load(resolved, model_file), folder.ledger, self._runner)
                 for snapshot in self._snapshots
@@ -150,7 +182,7 @@ class Embedded:
                 count = min(REBUILD_BATCH, resolved - shard.seq)
                 if not (entries := await folder.ledger.after(shard.seq, count)):
                     raise damaged_record(f"ledger entry {shard.seq + 1} is gone")
-                shard.restore(entries)
+                shard.apply(entries)
 
     async def _find_snapshots(self) -> list[Snapshot]:
         ledger_id, count = await self._folder.database.setting("id"), self._shards

@@ -3,6 +3,8 @@
 1. An upload is flushed to disk, and only then acknowledged.
 2. It is ingested, once any earlier upload of its video has been.
 3. It is dropped when its verdict is durable. After a crash, a second ingest has no effect.
+
+Each keeps the time when it was accepted, so that a removal since then holds.
 """
 
 import asyncio
@@ -15,12 +17,13 @@ from typing import NamedTuple
 import msgspec
 
 from sameframe.schemas.errors import BusyError, SameframeError
+from sameframe.schemas.received import Received, now_ns
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.inbox import InboxTable
 from sameframe.streams.batches import batches
 
-Ingest = Callable[[AsyncIterable[Upload]], AsyncGenerator[Verdict, None]]
+Ingest = Callable[[AsyncIterable[Received]], AsyncGenerator[Verdict, None]]
 
 MOST_WAITING = 10_000  # under a minute's work on two cores
 MOST_BYTES = 64 << 20
@@ -32,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class _Waiting(NamedTuple):
     number: int
-    upload: Upload
+    upload: Received
     size: int
     verdict: asyncio.Future[Verdict]
 
@@ -42,15 +45,16 @@ class Inbox:
         self._table, self._ingest = table, ingest
         # A verdict names only its video, so just the first of each video's uploads is in flight.
         self._by_video: dict[str, deque[_Waiting]] = {}
-        self._ready = asyncio.Queue[Upload]()
+        self._ready = asyncio.Queue[Received]()
         self._accepting = asyncio.Lock()
         self.waiting = self._bytes = 0
         self.fault: str | None = None  # why nothing is being judged
 
     async def load(self) -> None:
         """Takes up what an earlier server left."""
-        for number, stored in await self._table.all():
-            self._hold(number, msgspec.json.decode(stored, type=Upload), len(stored))
+        for number, stored, time_ns in await self._table.all():
+            upload = Received(msgspec.json.decode(stored, type=Upload), time_ns or now_ns())
+            self._hold(number, upload, len(stored))
 
     async def accept(self, uploads: Sequence[Upload]) -> list[asyncio.Future[Verdict]]:
         """Returns once all are durable, with their verdicts to come."""
@@ -71,11 +75,12 @@ class Inbox:
             size = self._bytes + sum(map(len, encoded))
             if self.waiting + len(uploads) > MOST_WAITING or size > MOST_BYTES:
                 raise BusyError(f"{self.waiting:,} uploads are waiting already")
-            numbers = await self._table.add(encoded)  # 1
-            return [*map(self._hold, numbers, uploads, map(len, encoded))]
+            times = [now_ns() for _ in uploads]
+            numbers = await self._table.add([*zip(encoded, times, strict=True)])  # 1
+            return [*map(self._hold, numbers, map(Received, uploads, times), map(len, encoded))]
 
-    def _hold(self, number: int, upload: Upload, size: int) -> asyncio.Future[Verdict]:
-        queue = self._by_video.setdefault(upload.video_id, deque())
+    def _hold(self, number: int, upload: Received, size: int) -> asyncio.Future[Verdict]:
+        queue = self._by_video.setdefault(upload.upload.video_id, deque())
         queue.append(_Waiting(number, upload, size, asyncio.get_running_loop().create_future()))
         self.waiting, self._bytes = self.waiting + 1, self._bytes + size
         if len(queue) == 1:
@@ -87,7 +92,7 @@ class Inbox:
         for queue in self._by_video.values():
             ready.put_nowait(queue[0].upload)
 
-        async def uploads() -> AsyncGenerator[Upload, None]:
+        async def uploads() -> AsyncGenerator[Received, None]:
             while True:
                 yield await ready.get()
 

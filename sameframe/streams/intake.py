@@ -8,6 +8,7 @@ from typing import Any
 
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
 from sameframe.schemas.ledger import Event
+from sameframe.schemas.received import Received, received
 from sameframe.schemas.upload import Upload
 from sameframe.store.ledger import Ledger
 from sameframe.streams.batches import batches
@@ -17,12 +18,15 @@ BATCH = 256
 # A batch costs two flushes to disk and a walk over the index's lists, whatever its size.
 LINGER_S, LIVE_LINGER_S = 0.3, 0.03
 
-_Started = tuple[str, asyncio.Task[Event] | None]
-_Finished = tuple[str, Event | None]
+_Started = tuple[str, asyncio.Task[Event]]
+_Finished = tuple[str, Event]
 
 
 async def intake(
-    uploads: AsyncIterable[Upload], fingerprinter: Fingerprinter, ledger: Ledger, live: bool
+    uploads: AsyncIterable[Upload | Received],
+    fingerprinter: Fingerprinter,
+    ledger: Ledger,
+    live: bool,
 ) -> AsyncGenerator[tuple[str, int], None]:
     """Yields each upload's video id, and the ledger entry by which it is durably in.
 
@@ -33,22 +37,19 @@ async def intake(
     async def started() -> AsyncGenerator[_Started, None]:
         async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
             async for batch in arrivals:
-                keys = [upload_key(upload) for upload in batch]
-                known = await ledger.known(keys)
-                for upload, key in zip(batch, keys, strict=True):
-                    task: asyncio.Task[Event] | None = None
-                    if key not in known:
-                        running.add(task := asyncio.create_task(fingerprinter.handle(upload, key)))
-                        task.add_done_callback(running.discard)
+                for upload, time_ns in [*map(received, batch)]:
+                    handling = fingerprinter.handle(upload, upload_key(upload), time_ns)
+                    running.add(task := asyncio.create_task(handling))
+                    task.add_done_callback(running.discard)
                     yield upload.video_id, task
 
     async def in_order() -> AsyncGenerator[_Finished, None]:
         async with aclosing(batches(started(), ahead=WINDOW, most=1)) as window:
             async for [(video_id, task)] in window:
-                yield video_id, await task if task else None
+                yield video_id, await task
 
     async def as_ready() -> AsyncGenerator[_Finished, None]:
-        ready, room = asyncio.Queue[_Started](), asyncio.Semaphore(WINDOW)
+        ready, room = asyncio.Queue[_Started | None](), asyncio.Semaphore(WINDOW)
         owed = 0
 
         async def start_all() -> None:
@@ -57,22 +58,17 @@ async def intake(
                 async for video_id, task in each:
                     await room.acquire()
                     owed += 1
-                    if task:
-                        task.add_done_callback(
-                            partial(lambda v, t: ready.put_nowait((v, t)), video_id)
-                        )
-                    else:
-                        ready.put_nowait((video_id, None))
+                    task.add_done_callback(partial(lambda v, t: ready.put_nowait((v, t)), video_id))
 
         running.add(starting := asyncio.create_task(start_all()))
-        starting.add_done_callback(lambda _: ready.put_nowait(("", None)))
+        starting.add_done_callback(lambda _: ready.put_nowait(None))
         owed += 1  # the end of the source
         while owed:
-            video_id, task = await ready.get()
+            finished = await ready.get()
             owed -= 1
             room.release()
-            if video_id:
-                yield video_id, task.result() if task else None
+            if finished:
+                yield finished[0], finished[1].result()
         starting.result()
 
     finished, linger_s = (as_ready, LIVE_LINGER_S) if live else (in_order, LINGER_S)
@@ -88,9 +84,9 @@ async def intake(
         ) as ready:
             async for batch in ready:
                 for run in _without_repeats(batch):
-                    last = await ledger.append([event for _, event in run if event])
+                    added = await ledger.append([event for _, event in run])
                     for video_id, _ in run:
-                        yield video_id, last
+                        yield video_id, added.stop - 1
     finally:
         for task in running:
             task.cancel()
@@ -102,7 +98,7 @@ def _without_repeats(batch: list[_Finished]) -> list[list[_Finished]]:
     runs: list[list[_Finished]] = [[]]
     seen: set[str] = set()
     for video_id, event in batch:
-        if event and video_id in seen:
+        if video_id in seen:
             runs.append([])
             seen.clear()
         seen.add(video_id)

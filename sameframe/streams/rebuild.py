@@ -6,17 +6,23 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sameframe.agents.resolver import Resolver
+from msgspec.structs import replace
+
+from sameframe.agents.resolver import redecide
+from sameframe.matching.revisions import numbered
 from sameframe.schemas.ledger import Entry
-from sameframe.schemas.video import Outcome
+from sameframe.schemas.video import Outcome, Video
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
-from sameframe.store.projection_schema import PROJECTIONS
+from sameframe.store.projections import PROJECTIONS
 from sameframe.store.trouble import keeping
 from sameframe.store.videos import Videos
 
 BATCH = 2000
-DERIVED = ("videos", "verdicts", "sightings", "ties", "policies", *PROJECTIONS)
+DERIVED = (
+    *("videos", "verdicts", "revisions", "sightings", "mentions", "ties", "policies"),
+    *PROJECTIONS,
+)
 
 
 async def redecided(
@@ -26,9 +32,40 @@ async def redecided(
     last = await source.videos.resolved()
     while (done := await target.resolved()) < last:
         entries = await source.ledger.after(done, min(BATCH, last - done))
-        seen = await source.videos.cases.seen_between(done, entries[-1].seq)
-        await target.record(outcomes := await Resolver(target).decide(entries, seen))
+        cases = await source.videos.cases.between(done, entries[-1].seq)
+        outcomes = await redecide(target, entries, cases)
+        if entries[-1].seq == last and (raised := await _raised(source.videos, target)):
+            await target.record([_also(Outcome(last), raised)])
+            outcomes[-1] = _also(outcomes[-1], raised)
         yield entries, outcomes
+
+
+async def _raised(source: Videos, target: Videos) -> list[Video]:
+    """The videos whose revisions have fallen, with ones that consumers will not pass over.
+
+    Removed videos are gone from the history, and with them the revisions that they caused.
+    """
+    raised, position = [], 0
+    while page := await target.verdicts_after(position, BATCH):
+        position, ids = page[-1][0], [verdict.video_id for _, verdict in page]
+        given, stored = await source.revisions(ids), await source.get(ids)
+        for video_id, video in (await target.get(ids)).items():
+            was, least = stored.get(video_id), given.get(video_id, 1)
+            least = numbered(video, was).verdict.revision if was else least
+            if video.verdict.revision < least:
+                raised.append(replace(video, verdict=replace(video.verdict, revision=least)))
+    return raised
+
+
+def _also(outcome: Outcome, revised: list[Video]) -> Outcome:
+    ids = {video.verdict.video_id for video in revised}
+    videos = (video for video in outcome.videos if video.verdict.video_id not in ids)
+    verdicts = (verdict for verdict in outcome.verdicts if verdict.video_id not in ids)
+    return replace(
+        outcome,
+        videos=(*videos, *revised),
+        verdicts=(*verdicts, *(video.verdict for video in revised)),
+    )
 
 
 @asynccontextmanager

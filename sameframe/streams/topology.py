@@ -6,6 +6,7 @@
 
 The agents know no transport. Left of the ledger, uploads are independent and any process may work
 on them (`intake.py`). Right of it, one process takes entries in order (`embedded.py`).
+A removal sends one question the other way: the resolver names the uploads to search for again.
 
 On Kafka (`kafka/worker.py`) each arrow is a topic and each agent a consumer group:
 
@@ -15,25 +16,46 @@ On Kafka (`kafka/worker.py`) each arrow is a topic and each agent a consumer gro
                                     └───────────────────────────────────▶ writing ─▶ SQLite
 """
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
 
-from sameframe.agents.matcher import Matcher
-from sameframe.agents.resolver import Resolver
-from sameframe.schemas.ledger import Entry
+from sameframe.agents.case_maker import resolve, to_search_again
+from sameframe.agents.resolver import Record
+from sameframe.matching.shortlists import combine
+from sameframe.schemas.evidence import Evidence, ShardAnswer
+from sameframe.schemas.ledger import Entry, Uploaded, runs
+from sameframe.schemas.upload import video_key
 from sameframe.store.videos import Videos
 
 
-async def judge(entries: Sequence[Entry], matchers: Sequence[Matcher], videos: Videos) -> None:
+class Shards(Protocol):
+    """All of them, as the resolver sees them. For an entry, each gives one answer."""
+
+    async def answer(self, entries: Sequence[Entry]) -> Sequence[Sequence[ShardAnswer]]: ...
+
+    def search_again(
+        self, entry: Entry, earlier: Sequence[int]
+    ) -> AsyncIterator[Sequence[ShardAnswer]]: ...
+
+
+async def judge(entries: Sequence[Entry], shards: Shards, store: Videos, record: Record) -> None:
     """Take durable ledger entries to recorded verdicts.
 
-    1. Each shard searches, verifies, and adds its own pictures, in memory.
-    2. The resolver decides, in order.
-    3. One transaction records the evidence, the verdicts and the place reached.
+    1. Where an entry takes content away, the shards search again for the uploads that met it.
+    2. Each shard searches, verifies, and adds its own pictures, in memory.
+    3. The resolver decides, in order. One transaction records the evidence, the verdicts and the
+       place reached.
 
     A crash before 3 ends loses nothing: the entries are judged again, to the same result.
     """
-    answers = await asyncio.gather(*(matcher.handle(entries) for matcher in matchers))  # 1
-    by_entry = [*zip(*answers, strict=True)] or [()] * len(entries)  # a correction needs no shard
-    outcomes = await Resolver(videos).handle(entries, by_entry)  # 2
-    await videos.record(outcomes)  # 3
+    for run in runs(entries):
+        evidence, again = dict[int, Evidence](), dict[int, str]()
+        if run[0].searches_again:  # 1
+            again = await to_search_again(store, run[0])
+            async for answers in shards.search_again(run[0], [*again]):
+                seq = answers[0].seq
+                evidence[seq] = combine(answers, video_key(again[seq]))
+        for entry, answers in zip(run, await shards.answer(run), strict=True):  # 2
+            if isinstance(event := entry.event, Uploaded) and event.media:
+                evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
+        await resolve(store, record, run, evidence, again)  # 3

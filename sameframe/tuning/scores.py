@@ -56,7 +56,7 @@ class Scorer:
 
         @cache  # an upload's candidates are decided together, since they show what is common
         def at(step: int) -> dict[str, Match]:
-            found = links(own, candidates, self.videos, self._rules[step], case.seq)
+            found = links(own, candidates, self.videos, self._rules[step])
             return {link.match.video_id: link.match for link in found}
 
         def first_step(other_id: str) -> int:
@@ -102,11 +102,9 @@ class _Clerk(Board):
 async def scorer_for(store: Videos, policy: Policy, video_ids: Collection[str]) -> Scorer:
     """Touches those videos and their candidates, and no others."""
     videos, clerk = await store.get(video_ids), _Clerk(policy, {})
-    since = {video_id: video.since for video_id, video in videos.items() if video.since}
-    async for page in store.cases.of(since):
+    async for page in store.cases.of([v for v, video in videos.items() if video.since]):
         for case in page:
-            # Not one from before a removal, nor one with only an imported table's hashes.
-            if isinstance(case, Seen) and case.seq >= since[case.video_id] and not case.old:
+            if isinstance(case, Seen) and not case.old:  # that has only an imported table's hashes
                 clerk.see(case)
     named = {other for case in clerk.cases.values() for other in others(case)}
     return Scorer(policy, videos | await store.get(named - videos.keys()), clerk.cases)

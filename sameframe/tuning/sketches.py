@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sameframe.schemas.ledger import Fingerprinted
+from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.paging import pages
 from sameframe.store.ledger import Ledger
 from sameframe.tuning.records import Key, Pair
@@ -16,9 +16,8 @@ Sketches = dict[Key, tuple[list[bytes], list[bytes]]]  # of the earlier, and of 
 async def sketches_of(ledger: Ledger, pairs: Sequence[Pair]) -> Sketches:
     found: Sketches = {}
     for page in pages(pairs, PAGE):
-        entries = await ledger.pictures(
-            {s.seq for pair in page for s in (pair.earlier, pair.later)}
-        )
+        stored = await ledger.media({s.seq for pair in page for s in (pair.earlier, pair.later)})
+        entries = {seq: media for seq, (_, media) in stored.items()}
         for pair in page:
             earlier, later, shared = pair.earlier, pair.later, pair.segment
             found[pair.key] = (
@@ -31,11 +30,11 @@ async def sketches_of(ledger: Ledger, pairs: Sequence[Pair]) -> Sketches:
     return found
 
 
-def _shown(entry: Fingerprinted | None, span: tuple[float, float] | None) -> list[bytes]:
+def _shown(entry: Media | None, span: tuple[float, float] | None) -> list[bytes]:
     """Keyframes from the footage that they share; or else the thumbnail, and any keyframes."""
     if entry is None:
         return []
-    thumbnail = [entry.fingerprint.sketch] if entry.fingerprint else []
+    thumbnail = [entry.picture.sketch] if entry.picture else []
     if not (footage := entry.footage) or not footage.keyframes:
         return thumbnail
     start, end = span or (0, footage.duration_s)

@@ -2,11 +2,9 @@
 
 import base64
 import json
-import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
 from urllib.request import urlopen
 
 import jsonschema
@@ -53,7 +51,8 @@ def test_ingest_answers_every_line_in_order_and_a_repeat_changes_nothing(
     assert done.returncode == 0
     sent, entries = len(rig.messages("verdicts")), rig.status().ledger
     assert cli("ingest", file, *rig.options, "--json").records == done.records
-    assert (len(rig.messages("verdicts")), rig.status().ledger) == (sent, entries)
+    assert len(rig.messages("verdicts")) == sent
+    assert rig.status().ledger == entries + len(lines)  # each is a sighting
     for verdict in done.records:
         jsonschema.validate(verdict, schema("verdict"))
 
@@ -68,13 +67,9 @@ def test_the_writers_folder_is_a_library_that_only_it_may_change(rig, cli, uploa
     assert sorted(map(str, local)) == sorted(map(str, remote)) != []
 
     before = rows(data)
-    refused = cli("ingest", upload("x", scene(4))["thumbnail_url"], "--data", data)
-    assert (refused.returncode, "use --broker" in refused.stderr) == (1, True)
-    with (
-        closing(sqlite3.connect(data / "sameframe.db")) as db,
-        pytest.raises(sqlite3.IntegrityError, match="use --broker"),
-    ):
-        db.execute("INSERT OR IGNORE INTO ledger (at, event) VALUES ('', x'00')")
+    for words in (["ingest", upload("x", scene(4))["thumbnail_url"]], ["remove", "kept"]):
+        refused = cli(*words, "--data", data)
+        assert (refused.returncode, "use --broker" in refused.stderr) == (1, True)
     assert rows(data) == before
 
 

@@ -17,11 +17,11 @@ from sameframe.cli.app import app
 from sameframe.schemas.documents import documents
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import Failed, Fingerprinted, PolicySet
-from sameframe.schemas.messages import Appended
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import PolicyRecord
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
+from sameframe.store.admission import Sent
 from sameframe.store.database import Database
 from sameframe.store.replica import Replica
 from sameframe.streams.kafka.claim import Claim
@@ -115,7 +115,7 @@ def test_numbers_depend_on_neither_batches_nor_restarts(tmp_path, batch):
     failed, found = Failed(b"a", upload, "busy"), Fingerprinted(b"a", upload, None)
     events = [PolicySet(Policy(10)), failed, failed, found, found, Failed(b"a", upload, "gone")]
     events += [PolicySet(Policy(10)), Fingerprinted(b"b", upload, None)]
-    records = [Appended(datetime.now(UTC), event) for event in events]
+    records = [Sent(datetime.now(UTC), event, offset) for offset, event in enumerate(events)]
 
     async def number(replica, after):
         await replica.rewind(after)

@@ -1,5 +1,6 @@
 """The commands that act on a library's history."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -138,6 +139,9 @@ def remove(
         bool, Option("--block", help="Take down their clusters, and keep them.")
     ] = False,
     lift: Annotated[bool, Option("--lift", help="End such a takedown.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List what would be erased, and change nothing.")
+    ] = False,
     data: Data = DEFAULT_DATA,
     broker: Broker = None,
     prefix: Prefix = DEFAULT_PREFIX,
@@ -148,18 +152,21 @@ def remove(
 
     Example: sameframe remove --unseen-for 30d
     """
-    from sameframe.cli.history import show_revisions
-    from sameframe.cli.times import period
+    from sameframe.cli.history import show_removals, show_revisions
+    from sameframe.cli.times import retention
 
     if bool(video_ids) == bool(unseen_for) or block + lift + bool(unseen_for) > 1:
         raise BadParameter("give ids, with --block, --lift or neither; or --unseen-for alone")
-    desk = desk_for(data, broker, prefix, kafka_settings)
-    change = desk.block if block else desk.lift if lift else desk.remove
+    if dry_run and (block or lift):
+        raise BadParameter("--dry-run is for erasing; a takedown erases nothing")
+    desk, ids = desk_for(data, broker, prefix, kafka_settings), video_ids or []
     if unseen_for:
-        unseen = period(unseen_for)
-        run(show_revisions(desk, lambda: desk.remove_unseen(unseen), json))
+        change = partial(desk.remove_unseen, retention(unseen_for), dry_run=dry_run)
+    elif block or lift:
+        change = partial(desk.block if block else desk.lift, *ids)
     else:
-        run(show_revisions(desk, lambda: change(*video_ids or ()), json))
+        change = partial(desk.remove, *ids, dry_run=dry_run)
+    run((show_removals if dry_run else show_revisions)(desk, change, json))
 
 
 @commands.command()

@@ -89,7 +89,7 @@ class Broker:
         return [(await delivery).offset for delivery in deliveries]
 
     async def reject(self, message: Message, cause: str = "sameframe did not write it") -> None:
-        topic, partition, offset, value, _ = message
+        topic, partition, offset, value, *_ = message
         cause, start = redacted(cause), redacted_bytes(value[:MAX_UPLOAD_BYTES])
         log.warning("%s/%d at offset %d is a dead letter: %r", topic, partition, offset, cause)
         letter = DeadLetter(

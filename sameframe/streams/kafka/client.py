@@ -16,6 +16,7 @@ from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.schemas.chart import Chart, dated
 from sameframe.schemas.errors import BrokerError, InputError
 from sameframe.schemas.policy import Policy
+from sameframe.schemas.received import Received, received
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.streams.batches import batches
@@ -58,7 +59,9 @@ class Publisher:
     async def __aexit__(self, *failure: Any) -> None:
         await self._closers.__aexit__(*failure)
 
-    def ingest(self, uploads: AsyncIterable[Upload | Chart]) -> AsyncGenerator[Verdict, None]:
+    def ingest(
+        self, uploads: AsyncIterable[Upload | Received | Chart]
+    ) -> AsyncGenerator[Verdict, None]:
         """A verdict for each upload, in input order."""
         return between_charts(uploads, self._judge, self._chart)
 
@@ -68,19 +71,21 @@ class Publisher:
         topic, key = self._broker.topics["uploads"], chart.region.upper().encode()
         await self._broker.send([Outgoing(topic, value, key)])
 
-    async def _judge(self, uploads: AsyncIterable[Upload]) -> AsyncGenerator[Verdict, None]:
+    async def _judge(
+        self, uploads: AsyncIterable[Upload | Received]
+    ) -> AsyncGenerator[Verdict, None]:
         """An upload that changes nothing puts nothing on the verdict topic, so each has a ticket,
         for which the resolver sends a receipt.
         """
         broker, place = self._broker, self._broker.partition("receipts")
-        received: dict[bytes, Verdict | None] = {}
+        answered: dict[bytes, Verdict | None] = {}
 
         async def published() -> AsyncGenerator[bytes, None]:
             async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
                 async for batch in arrivals:
                     tickets = [os.urandom(12) for _ in batch]
-                    received.update(dict.fromkeys(tickets))
-                    await broker.send(map(self._message, batch, tickets))
+                    answered.update(dict.fromkeys(tickets))
+                    await broker.send(map(self._message, map(received, batch), tickets))
                     for ticket in tickets:
                         yield ticket
 
@@ -89,17 +94,20 @@ class Publisher:
             aclosing(batches(published(), ahead=WINDOW, most=1)) as window,
         ):
             async for [ticket] in window:
-                while not (verdict := received[ticket]):
+                while not (verdict := answered[ticket]):
                     for pack in wire.RECEIPTS.decode_all(await patiently(receipts, broker)):
-                        received.update(each for each in pack.verdicts if each[0] in received)
-                del received[ticket]
+                        answered.update(each for each in pack.verdicts if each[0] in answered)
+                del answered[ticket]
                 yield verdict
 
-    def _message(self, upload: Upload, ticket: bytes) -> Outgoing:
+    def _message(self, accepted: Received, ticket: bytes) -> Outgoing:
+        upload, time_ns = accepted
         if len(value := msgspec.json.encode(upload)) > MAX_UPLOAD_BYTES:
             raise InputError(f"{upload.video_id}: {TOO_LARGE}")
-        topic, headers = self._broker.topics["uploads"], [(wire.TICKET_HEADER, ticket)]
-        return Outgoing(topic, value, upload.video_id.encode(), headers=headers)
+        headers = (wire.TICKET_HEADER, ticket), (wire.RECEIVED_HEADER, time_ns.to_bytes(8))
+        return Outgoing(
+            self._broker.topics["uploads"], value, upload.video_id.encode(), headers=headers
+        )
 
 
 async def patiently(reader: Reader, broker: Broker) -> list[Message]:

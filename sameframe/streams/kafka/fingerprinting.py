@@ -2,16 +2,20 @@
 
 import asyncio
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 
-from sameframe.agents.fingerprinter import Fingerprinter, upload_key
+from msgspec.structs import replace
+
+from sameframe.agents.fingerprinter import Fingerprinter, is_own_path, upload_key
 from sameframe.agents.media_root import MediaRoot
-from sameframe.schemas.chart import Chart, event_from
+from sameframe.schemas.chart import Chart, dated, event_from
 from sameframe.schemas.errors import InputError
-from sameframe.schemas.ledger import Charted, Failed, Fingerprinted
+from sameframe.schemas.ledger import Charted, Failed, Fingerprinted, UploadEvent
 from sameframe.schemas.messages import Appended, Retry
+from sameframe.schemas.received import moment_of
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload, parse_json
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
@@ -21,6 +25,7 @@ from sameframe.streams.kafka.wire import Message
 
 IN_HAND = 1024  # uploads at once, and as many retries
 TICKET_BYTES = 64
+MOST_SKEW_NS = 60 * 10**9  # a producer's clock that is further ahead is not believed
 # Events that leave together are one batch in every later stage. Under a backlog that is worth a
 # wait, which nobody notices there.
 BUSY, BUSY_LINGER_S, LINGER_S = 128, 0.2, 0.01
@@ -57,10 +62,11 @@ class Fingerprinting:
             upload = event_from(parse_json(message.value, "a line of UTF-8 JSON"))
         except InputError as error:
             return await self._broker.reject(message, str(error))
+        received = _received(message)
         if isinstance(upload, Chart):
-            return await self._chart(upload)
+            return await self._chart(dated(upload, moment_of(received)))
         ticket = message.headers.get(wire.TICKET_HEADER)
-        return await self._append(upload, 0, ticket[:TICKET_BYTES] if ticket else None)
+        return await self._append(upload, received, 0, ticket[:TICKET_BYTES] if ticket else None)
 
     async def _chart(self, chart: Chart) -> None:
         """It need not wait for its uploads: their times decide, and not their order."""
@@ -73,14 +79,18 @@ class Fingerprinting:
             return await self._broker.reject(message)
         retry = wire.RETRIES.decode(message)
         await asyncio.sleep((retry.due - datetime.now(UTC)).total_seconds())
-        return await self._append(retry.upload, retry.attempt, None)
+        return await self._append(
+            retry.upload, retry.received or _received(message), retry.attempt, None
+        )
 
-    async def _append(self, upload: Upload, attempt: int, ticket: bytes | None) -> None:
+    async def _append(
+        self, upload: Upload, received: int, attempt: int, ticket: bytes | None
+    ) -> None:
         """Uploads go on the ledger as they finish, except that one video's keep their order."""
         earlier = self._latest.get(upload.video_id)
         in_line = self._latest[upload.video_id] = asyncio.Event()
         try:
-            event = await self._event(upload)
+            event = await self._event(upload, received)
             if earlier:
                 await earlier.wait()
         finally:
@@ -92,20 +102,25 @@ class Fingerprinting:
         messages = [self._broker.internal("ledger", Appended(now, event, ticket))]
         if isinstance(event, Failed) and event.transient and attempt < len(self._retry_after_s):
             due = now + timedelta(seconds=self._retry_after_s[attempt])
-            messages.append(self._broker.internal("retries", Retry(upload, attempt + 1, due), None))
+            retry = Retry(upload, attempt + 1, due, received)
+            messages.append(self._broker.internal("retries", retry, None))
             self._metrics.retries.inc()
         await self._broker.send(messages)
         self._metrics.events.labels("fingerprinter").inc()
 
-    async def _event(self, upload: Upload) -> Fingerprinted | Failed:
+    async def _event(self, upload: Upload, received: int) -> UploadEvent:
         if isinstance(confined := self._media_root.confine(upload), Failed):
-            return confined
+            return replace(confined, received=received)
         key = upload_key(confined)
         try:
-            return await self._fingerprinter.handle(confined, key)
+            event = await self._fingerprinter.handle(confined, key, received)
         except Exception as error:  # or one upload would stop every worker that is given it
             log.exception("%r could not be fingerprinted", upload.video_id)
-            return Failed(key, confined, f"an internal error ({type(error).__name__})", True)
+            cause = f"an internal error ({type(error).__name__})"
+            return Failed(key, confined, cause, True, received=received)
+        # As it was sent, since confining a path resolves its links.
+        own_path = isinstance(event, Fingerprinted) and is_own_path(upload)
+        return replace(event, own_path=True) if own_path else event
 
     async def _next_departure(self) -> None:
         if not self._departure:
@@ -117,6 +132,14 @@ class Fingerprinting:
     def _depart(self, departure: asyncio.Event) -> None:
         self._departure = None
         departure.set()
+
+
+def _received(message: Message) -> int:
+    """The same at each delivery. A timestamp is in milliseconds, so the offset breaks its ties."""
+    given = int.from_bytes((message.headers.get(wire.RECEIVED_HEADER) or b"")[:8])
+    stamped = message.time_ms * 10**6 + message.offset % 10**6 if message.time_ms > 0 else 0
+    sent, now = given or stamped, time.time_ns()
+    return sent if 0 < sent < now + MOST_SKEW_NS else now
 
 
 async def _each_at_once(

@@ -94,7 +94,7 @@ async def _backlogs(broker: Broker, spans: Mapping[Partition, range]) -> dict[Pa
         ends, size = {place: min(stable[place], spans[place].stop) for place in starts}, 0
         async with aclosing(reader.until(ends)) as batches:
             async for messages in batches:
-                for topic, partition, offset, value, _ in messages:
+                for topic, partition, offset, value, *_ in messages:
                     backlogs[Partition(topic, partition)].offsets.append(offset)
                     size += RECORD_BYTES + len(value)
                 if size > COUNTED_BYTES:

@@ -10,12 +10,12 @@ from filelock import FileLock, Timeout
 
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.schemas.errors import LibraryError
-from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.inline import open_inline
 from sameframe.store.replica import Replica
+from sameframe.store.schema import FORMAT
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
 
@@ -48,12 +48,12 @@ class LocalState:
 
     @asynccontextmanager
     async def replica(
-        self, name: str, keep: Callable[[Event], bool]
+        self, name: str, keep: Callable[[str], bool]
     ) -> AsyncIterator[tuple[Replica, Path]]:
         """A replica and its folder, for this task alone."""
         folder, lock = self._free_folder(name)
         try:
-            database = await _open_or_renew(folder / "replica.db")
+            database = await _open_or_renew(folder)
             try:
                 yield await Replica.open(database, keep), folder
             finally:
@@ -82,11 +82,14 @@ async def catch_up(replica: Replica, broker: Broker) -> None:
             await replica.record(wire.outcomes(messages), messages[-1].offset + 1)
 
 
-async def _open_or_renew(file: Path) -> Database:
-    try:
-        return await open_inline(file)
-    except LibraryError as error:
-        log.warning("%s; rebuilding it from the topics", error)
-        for part in file.parent.glob(f"{file.name}*"):
-            part.unlink()
-        return await open_inline(file)
+async def _open_or_renew(folder: Path) -> Database:
+    """One of an earlier format is not migrated, since it lacks what it did not need then."""
+    file = folder / f"replica-{FORMAT}.db"
+    if file.exists():
+        try:
+            return await open_inline(file)
+        except LibraryError as error:
+            log.warning("%s; rebuilding it from the topics", error)
+    for part in folder.glob("replica*.db*"):
+        part.unlink()
+    return await open_inline(file)

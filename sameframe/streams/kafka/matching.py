@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from sameframe.agents.matcher import Matcher
 from sameframe.agents.workers import Runner
 from sameframe.matching.shard import Shard, holds
-from sameframe.schemas.ledger import Event, Fingerprinted
+from sameframe.schemas.ledger import runs
 from sameframe.schemas.messages import Answers
 from sameframe.store.replica import Replica
 from sameframe.store.snapshots import Snapshot
@@ -17,8 +18,9 @@ from sameframe.streams.kafka.claim import Claim
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.metrics import Metrics
 from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.searches import SearchRequests
 
-RESTORE_BATCH = 64  # entries; each may be a video
+RESTORE_BATCH = 500
 FINISH_S = 4  # a worker that is leaving has a few seconds more than this
 
 log = logging.getLogger(__name__)
@@ -35,8 +37,8 @@ class Matching:
         """The claim says which shard this is. Its `done` is an offset in the ledger topic."""
         place = claim.place.partition, self._broker.topics.counts["shards"]
 
-        def keep(event: Event) -> bool:
-            return not isinstance(event, Fingerprinted) or holds(event.upload.video_id, *place)
+        def keep(video_id: str) -> bool:
+            return holds(video_id, *place)
 
         async with self._local.replica("shard-{}-of-{}".format(*place), keep) as (replica, folder):
             answered = await self._answered(claim.place.partition)
@@ -59,23 +61,35 @@ class Matching:
     ) -> None:
         broker, matcher = self._broker, Matcher(shard, replica.ledger, self._runner)
 
-        async def answer(messages: list[wire.Message]) -> None:
+        async def send(packs: list[Answers]) -> None:
+            await broker.send(broker.internal("answers", pack, shard.number) for pack in packs)
+
+        async def answer(messages: list[wire.Message], requests: SearchRequests) -> None:
             added = await replica.add(wire.appended(messages), messages[-1].offset + 1)
             entries = [entry for entry in added if entry and entry.seq > shard.seq]
-            shard.restore([entry for entry in entries if entry.seq <= answered])
-            answers = await matcher.handle([e for e in entries if e.seq > answered])
-            if replica.seq >= answered:
-                # Even with no answers, so that the shard's lag can be read off its topic.
-                packs = [Answers(p[-1].seq, replica.offset, p) for p in wire.packs(answers)]
-                packs = packs or [Answers(replica.seq, replica.offset, [])]
-                await broker.send(broker.internal("answers", p, shard.number) for p in packs)
-                self._metrics.events.labels("matcher").inc(len(answers))
+            shard.apply([entry for entry in entries if entry.seq <= answered])
+            fresh = [entry for entry in entries if entry.seq > answered]
+            for run in runs(fresh):
+                if run[0].searches_again:
+                    async for earlier in requests.entries_for(run[0].seq):
+                        again = wire.packs(await matcher.search_again(run[0], earlier))
+                        await send([Answers(shard.seq, claim.done, [], pack) for pack in again])
+                answers = wire.packs(await matcher.handle(run))
+                reached = replica.offset if run[-1] is fresh[-1] else claim.done
+                await send([Answers(pack[-1].seq, reached, pack) for pack in answers])
+            if not fresh and replica.seq >= answered:  # so that its lag can be read off its topic
+                await send([Answers(replica.seq, replica.offset, [])])
+            self._metrics.events.labels("matcher").inc(len(fresh))
             claim.done = replica.offset
 
         claim.done = replica.offset
-        async with Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger:
+        async with (
+            Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger,
+            AsyncExitStack() as closers,
+        ):
+            requests = SearchRequests(broker, replica.ledger, closers)
             async for messages in ledger.follow():
-                await _finishing(asyncio.create_task(answer(messages)))
+                await _finishing(asyncio.create_task(answer(messages, requests)))
                 snapshot.save_if_due(shard)
 
     async def _answered(self, number: int) -> int:
@@ -103,7 +117,7 @@ async def _finishing(batch: asyncio.Task[None]) -> None:
 
 async def _restore(shard: Shard, replica: Replica) -> None:
     """From the snapshot to the end of the local replica, which has only this shard's pictures."""
-    while entries := await replica.kept_after(shard.seq, RESTORE_BATCH):
-        shard.restore(entries)
+    while shard.seq < replica.seq:
+        count = min(RESTORE_BATCH, replica.seq - shard.seq)
+        shard.apply(await replica.ledger.after(shard.seq, count))
         await asyncio.sleep(0)  # the worker's other stages go on meanwhile
-    shard.seq = max(shard.seq, replica.seq)

@@ -1,7 +1,7 @@
 """Read partitions from chosen offsets, without joining a group."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -35,6 +35,7 @@ class Reader:
         *,
         group: str | None = None,
         expires: bool = False,
+        fetch_bytes: int = FETCH_BYTES,
     ) -> None:
         self._starts = {TopicPartition(*place): start for place, start in starts.items()}
         self._consumer = AIOKafkaConsumer(
@@ -43,7 +44,7 @@ class Reader:
             enable_auto_commit=False,
             auto_offset_reset="earliest" if expires else "none",
             isolation_level=ISOLATION,
-            max_partition_fetch_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=fetch_bytes,
         )
 
     async def __aenter__(self) -> Self:
@@ -80,6 +81,16 @@ class Reader:
                 polled = await self._poll(BOUNDED_POLL_MS)
                 if messages := [m for m in polled if m.offset < ends[Partition(*m[:2])]]:
                     yield messages
+
+    async def pick(self, offsets: Iterable[int]) -> list[Message]:
+        """The messages at those offsets of its one partition. There must be one at each."""
+        [place], wanted = self._starts, {*offsets}
+        found: dict[int, Message] = {}
+        for offset in sorted(wanted):
+            if offset not in found:
+                self._consumer.seek(place, offset)
+                found |= {m.offset: m for m in await self.take() if m.offset in wanted}
+        return [*found.values()]
 
     async def stable_ends(self) -> dict[Partition, int]:
         """Where each partition ends, or else where its first open transaction starts."""

@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
-from sameframe.agents.replayer import play, report, uncollected
+from sameframe.agents.replayer import Amendments, play, report, uncollected
 from sameframe.matching.board import Board
-from sameframe.schemas.cases import Case, others
+from sameframe.schemas.cases import Case, Seen, others
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.schemas.video import Sighting
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.wire import Codec
 
@@ -29,10 +31,12 @@ class _Video(Struct, gc=False):
 
 class _Outcome(Struct, gc=False):
     seq: int
-    part: int
-    cases: list[Case]
-    videos: list[_Video]
-    policy: PolicyRecord | None
+    part: int = 0
+    cases: tuple[Case, ...] = ()
+    rewritten: tuple[Seen, ...] = ()
+    videos: tuple[_Video, ...] = ()
+    policy: PolicyRecord | None = None
+    sighting: Sighting | dict[str, Any] | None = None  # format 2's came with its video's record
 
 
 class _Outcomes(Struct):
@@ -48,6 +52,7 @@ class Scan:
     def __init__(self, broker: Broker, end: int) -> None:
         self._broker, self.end = broker, end
         self._tied: set[str] = set()
+        self._amendments = Amendments()
         self.policies: list[PolicyRecord] = []
 
     async def survey(self) -> None:
@@ -57,7 +62,8 @@ class Scan:
                     self.policies.append(
                         PolicyRecord(len(self.policies) + 1, record.at, record.policy)
                     )
-                for case in outcome.cases:
+                self._amendments.note(outcome.cases, outcome.rewritten)
+                for case in outcome.cases + outcome.rewritten:
                     if tied := others(case):
                         self._tied.update(tied, [case.video_id])
 
@@ -69,10 +75,16 @@ class Scan:
         with uncollected():
             async for outcomes in self._outcomes():
                 cases = [case for o in outcomes for case in o.cases if case.video_id in tied]
+                cases = self._amendments.applied(cases)
                 for board in boards:
                     play(board, cases)
-                videos = (video for outcome in outcomes for video in outcome.videos)
-                latest.update((v.verdict.video_id, v) for v in videos if v.verdict.video_id in tied)
+                for outcome in outcomes:
+                    for video in outcome.videos:
+                        if video.verdict.video_id in tied:
+                            latest[video.verdict.video_id] = video
+                    each = outcome.sighting
+                    if isinstance(each, Sighting) and (own := latest.get(each.video_id)):
+                        own.seen_at = max(each.seen_at, own.seen_at or each.seen_at)
             answers = {
                 video_id: (video.verdict.status, video.verdict.duplicate_of)
                 for video_id, video in latest.items()

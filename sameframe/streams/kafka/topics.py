@@ -30,6 +30,7 @@ SHAPES = {
     "ledger": Shape("one", FOR_EVER, replayed=True),
     "shards": Shape("shards", DAY_MS),  # stays empty: to be given a partition is to own a shard
     "answers": Shape("shards", 7 * DAY_MS),
+    "searches": Shape("one", 7 * DAY_MS),
     "outcomes": Shape("one", FOR_EVER, replayed=True),
     "verdicts": Shape("any", FOR_EVER),
     "receipts": Shape("one", DAY_MS),

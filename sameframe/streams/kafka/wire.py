@@ -7,15 +7,26 @@ import msgspec
 from msgspec.structs import replace
 
 from sameframe.schemas.errors import BrokerError
+from sameframe.schemas.format_2 import OldOutcomes, upgraded_event
 from sameframe.schemas.ledger import PolicySet
-from sameframe.schemas.messages import Answers, Appended, Opening, Outcomes, Receipts, Retry
+from sameframe.schemas.messages import (
+    Answers,
+    Appended,
+    Opening,
+    Outcomes,
+    Receipts,
+    Retry,
+    Searches,
+)
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.video import Outcome
+from sameframe.store.admission import Sent
 
 Record = TypeVar("Record")
 
-FORMAT_HEADER, FORMAT = "sameframe-format", b"1"
-TICKET_HEADER = "sameframe-ticket"
+FORMAT_HEADER = "sameframe-format"
+FORMAT, FORMAT_2 = b"3", b"1"  # format 2 had a number of its own here
+TICKET_HEADER, RECEIVED_HEADER = "sameframe-ticket", "sameframe-received"
 PACK_BYTES = 512 * 1024
 # One outcome can hold three videos' records, each with a few fields as long as a whole upload.
 UPLOAD_VIDEOS = 3
@@ -33,6 +44,7 @@ class Message(NamedTuple):
     offset: int
     value: bytes
     headers: Mapping[str, bytes | None]
+    time_ms: int = 0  # as its producer or the broker stamped it
 
     @property
     def foreign(self) -> bool:
@@ -42,19 +54,25 @@ class Message(NamedTuple):
 
 def message_from(record: Any) -> Message:
     """From aiokafka's record or Faust's."""
-    headers = dict(record.headers or ())
-    return Message(record.topic, record.partition, record.offset, record.value or b"", headers)
+    headers, time = dict(record.headers or ()), record.timestamp or 0
+    time_ms = round(time * 1000) if isinstance(time, float) else time  # Faust's is in seconds
+    value = record.value or b""
+    return Message(record.topic, record.partition, record.offset, value, headers, time_ms)
 
 
 class Codec(Generic[Record]):
-    def __init__(self, kind: Any) -> None:
+    def __init__(self, kind: Any, read_format_2: Callable[[bytes], Record] | None = None) -> None:
         self.read: Callable[[bytes], Record] = msgspec.msgpack.Decoder(kind).decode
+        self._readers: dict[bytes | None, Callable[[bytes], Record]] = {
+            FORMAT: self.read,
+            FORMAT_2: read_format_2 or self.read,
+        }
 
     def decode(self, message: Message) -> Record:
         """To skip one of our own messages would change verdicts, so that stops the worker."""
         try:
-            if message.headers[FORMAT_HEADER] == FORMAT:
-                return self.read(message.value)
+            if read := self._readers.get(message.headers[FORMAT_HEADER]):
+                return read(message.value)
             cause = "it has another format"
         except msgspec.DecodeError as error:
             cause = str(error)
@@ -67,22 +85,34 @@ class Codec(Generic[Record]):
         return [self.decode(message) for message in messages if not message.foreign]
 
 
-LEDGER = Codec[Opening | Appended](Opening | Appended)
+def _old_ledger_record(value: bytes) -> Opening | Appended:
+    record = LEDGER.read(value)
+    return (
+        replace(record, event=upgraded_event(record.event))
+        if isinstance(record, Appended)
+        else record
+    )
+
+
+_old_outcomes = msgspec.msgpack.Decoder(OldOutcomes).decode
+
+LEDGER = Codec[Opening | Appended](Opening | Appended, _old_ledger_record)
 RETRIES = Codec[Retry](Retry)
-ANSWERS = Codec[Answers](Answers)
-OUTCOMES = Codec[Outcomes](Outcomes)
+ANSWERS = Codec[Answers](Answers, lambda _: Answers(0, 0, []))  # the shards answer those again
+SEARCHES = Codec[Searches](Searches)
+OUTCOMES = Codec[Outcomes](Outcomes, lambda value: _old_outcomes(value).upgraded())
 RECEIPTS = Codec[Receipts](Receipts)
 
 
-def appended(messages: Iterable[Message]) -> list[Appended]:
+def appended(messages: Iterable[Message]) -> list[Sent]:
     """The events in some of the ledger topic's messages. The opening sets the first policy."""
     records = []
     for message in messages:
         record = None if message.foreign else LEDGER.decode(message)
         if isinstance(record, Appended):
-            records.append(record)
+            records.append(Sent(record.at, record.event, message.offset, record.ticket))
         elif record and message.offset == 0:
-            records.append(Appended(record.at, PolicySet(record.policy)))
+            records.append(Sent(record.at, PolicySet(record.policy), 0))
     return records
 
 
@@ -95,21 +125,17 @@ def outcome_packs(whole: Iterable[Outcome], policy: Policy) -> list[Outcomes]:
 
 
 def _parts(outcome: Outcome) -> list[Outcome]:
-    if len(outcome.videos) <= UPLOAD_VIDEOS:
+    """The first part has all that is not a list."""
+    if max(len(outcome.videos), len(outcome.cases)) <= UPLOAD_VIDEOS and not outcome.rewritten:
         return [outcome]
-    revised = {verdict.video_id for verdict in outcome.verdicts}
-    groups = list(packs(outcome.videos))
-    return [
-        replace(
-            outcome,
-            videos=tuple(group),
-            verdicts=tuple(video.verdict for video in group if video.verdict.video_id in revised),
-            cases=outcome.cases if part == 0 else (),
-            part=part,
-            parts=len(groups),
-        )
-        for part, group in enumerate(groups)
-    ]
+    revised, seq = {verdict.video_id for verdict in outcome.verdicts}, outcome.seq
+    parts = [replace(outcome, cases=(), rewritten=(), videos=(), verdicts=())]
+    parts += [Outcome(seq, cases=tuple(cases)) for cases in packs(outcome.cases)]
+    parts += [Outcome(seq, rewritten=tuple(cases)) for cases in packs(outcome.rewritten)]
+    for videos in packs(outcome.videos):
+        verdicts = (video.verdict for video in videos if video.verdict.video_id in revised)
+        parts.append(Outcome(seq, videos=tuple(videos), verdicts=tuple(verdicts)))
+    return [replace(part, part=number, parts=len(parts)) for number, part in enumerate(parts)]
 
 
 def packs(records: Iterable[Record]) -> Iterator[list[Record]]:

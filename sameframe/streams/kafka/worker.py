@@ -123,8 +123,8 @@ async def _members(
     settings, names, members = broker.settings, broker.topics, {}
     workers = await stack.enter_async_context(aclosing(Workers(depth=DEPTH)))
     if "fingerprinter" in options.roles:
-        model, recall = local.model(options.model), WritersCopy(local, stack).last
-        agent = Fingerprinter(workers, model, allow_hosts=options.allow_hosts, recall=recall)
+        model, cache = local.model(options.model), WritersCopy(broker, local, stack)
+        agent = Fingerprinter(workers, model, allow_hosts=options.allow_hosts, cache=cache)
         stack.push_async_callback(agent.aclose)
         first = Fingerprinting(broker, metrics, agent, media_root, options.retry_after_s)
         members["uploads"] = Member(

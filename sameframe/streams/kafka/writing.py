@@ -69,7 +69,6 @@ class Writing:
 
     async def _write(self, claim: Claim, replica: Replica) -> None:
         broker = self._broker
-        await replica.rewind(replica.resolved)
         async with (
             Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger,
             aclosing(claim.follow(broker, replica.outcomes_offset)) as batches,

@@ -1,0 +1,47 @@
+"""Bring the records of a format 2 folder into today's tables, once its schema is up to date.
+
+Its events go through the same admission as those of a format 2 ledger topic, which lasts for ever.
+"""
+
+import msgspec
+
+from sameframe.schemas.format_2 import upgraded_event
+from sameframe.schemas.ledger import Event
+from sameframe.store.admission import Numbered, admit
+from sameframe.store.database import Transaction
+from sameframe.store.ledger_rows import TIME
+from sameframe.store.trouble import Stored
+from sameframe.store.videos import is_withheld
+
+BATCH = 200  # entries; each may be a video
+PAGE = 5000
+
+_event = Stored(msgspec.msgpack.Decoder[Event](Event).decode)
+
+
+async def import_format_2(transaction: Transaction) -> None:
+    query = "SELECT seq, at, key, event FROM format_2_ledger ORDER BY seq LIMIT ?"
+    while rows := await transaction.run(query, BATCH):
+        # First, so that the new rows take the pages of the old, and the file does not double.
+        await transaction.run("DELETE FROM format_2_ledger WHERE seq <= ?", rows[-1][0])
+        await admit(
+            transaction,
+            [
+                Numbered(TIME.decode(at), upgraded_event(_event.decode(event)), key)
+                for _, at, key, event in rows
+            ],
+        )
+    await transaction.run("DROP TABLE format_2_ledger")
+
+    query = "SELECT rowid, thumbnail_url, video_url FROM videos WHERE rowid > ? ORDER BY 1 LIMIT ?"
+    last = 0
+    while rows := await transaction.run(query, last, PAGE):
+        last, marked = (
+            rows[-1][0],
+            ((row, *map(is_withheld, addresses)) for row, *addresses in rows),
+        )
+        await transaction.insert(
+            """UPDATE videos SET thumbnail_withheld = column2, video_withheld = column3
+            FROM (VALUES {}) WHERE videos.rowid = column1""",
+            [each for each in marked if any(each[1:])],
+        )

@@ -1,0 +1,36 @@
+"""Have incomplete evidence searched for again: at once, and then for as long as there is any."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+
+from sameframe.schemas.ledger import Event, new_act
+from sameframe.store.videos import Videos
+
+# The wait doubles while the trouble lasts, since each try may cost the ledger some seconds.
+FIRST_WAIT_S, LONGEST_WAIT_S = 5, 3600
+
+
+@asynccontextmanager
+async def rechecking(
+    store: Videos, submit: Callable[[Sequence[Event]], Awaitable[object]]
+) -> AsyncIterator[None]:
+    async def recheck() -> bool:
+        if due := bool(await store.cases.incomplete()):
+            await submit([new_act("recheck")])
+        return due
+
+    async def keep_on() -> None:
+        wait_s = FIRST_WAIT_S
+        while True:
+            await asyncio.sleep(wait_s)
+            wait_s = min(2 * wait_s, LONGEST_WAIT_S) if await recheck() else FIRST_WAIT_S
+
+    await recheck()
+    task = asyncio.create_task(keep_on())
+    try:
+        yield
+    finally:
+        task.cancel()
+        # Whatever failed it, the disk or the broker, fails the work in the block too.
+        await asyncio.gather(task, return_exceptions=True)

@@ -1,0 +1,126 @@
+"""The same lives on Kafka, with three shards."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from benchmarks.kafka_rig import Rig, wait_until
+from sameframe.api.kafka_desk import KafkaDesk
+from sameframe.sources.given import checked
+from sameframe.streams.kafka.client import Publisher
+from tests.histories import table
+from tests.kafka.conftest import verdict_of
+from tests.test_lifetime import Story, TestEitherRuntime, day  # noqa: F401
+
+pytestmark = pytest.mark.kafka
+
+
+class KafkaLibrary:
+    """As much of `Library` as the tests use."""
+
+    def __init__(self, rig, stack):
+        self.rig, self._portal = rig, stack.enter_context(start_blocking_portal())
+        wait_until(rig.status, "the library")
+        self._publisher, self._desk = (
+            stack.enter_context(self._portal.wrap_async_context_manager(part))
+            for part in (Publisher(rig.settings), KafkaDesk(rig.settings, rig.folder / "desk"))
+        )
+
+    def __getattr__(self, name):
+        method = getattr(self._desk, name)
+        return lambda *given, **named: self._portal.call(lambda: method(*given, **named))
+
+    def ingest(self, uploads):
+        async def collect():
+            return [verdict async for verdict in self._publisher.ingest(checked(uploads))]
+
+        return self._portal.call(collect)
+
+    def set_chart(self, chart):
+        self.ingest([chart])
+        wait_until(
+            lambda: self.select("SELECT video_id FROM charted") == [(*chart["chart"],)], "it"
+        )
+
+    def verdict(self, video_id):
+        async def read():
+            async with self._desk._history() as videos:
+                return (await videos.get([video_id]))[video_id].verdict
+
+        return self._portal.call(read)
+
+    def select(self, query):
+        """In the writer's copy, once it has caught up."""
+        data, resolved = self.rig.workers[0].data, self._portal.call(self._desk._broker.resolved)
+        reached = f"SELECT 1 FROM settings WHERE name = 'resolved' AND value >= {resolved}"
+        wait_until(lambda: table(data, reached), "the writer")
+        return table(data, query)
+
+
+@pytest.fixture(scope="module")
+def library(node, tmp_path_factory):
+    with ExitStack() as stack:
+        rig = stack.enter_context(Rig(node.address, tmp_path_factory.mktemp("lifetime")))
+        access = "--media-root", tmp_path_factory.getbasetemp(), "--allow-host", "127.0.0.1"
+        worker = rig.worker("--shards", 3, "--retry-after", 2, *access)
+        yield KafkaLibrary(rig, stack)
+        assert "Traceback" not in worker.log.read_text()
+
+
+@pytest.fixture
+def story(library, site):
+    return Story(library, site)
+
+
+def test_a_delayed_retry_neither_reverts_a_video_nor_brings_it_back(story):
+    def busy(request):
+        request.answer(503, headers={"Retry-After": 60})
+
+    story.send(story.upload("other", old := story.art()))
+    for name in ("updated", "removed"):
+        story.site.routes[f"/{story[name]}"] = busy
+        assert story.send(story.upload(name, title="Old")) == ["failed"]
+    story.send(story.upload("updated", story.art(), title="New"))
+    story.library.remove(story["removed"])
+    for name in ("updated", "removed"):
+        story.serve(name, old)
+    wait_until(lambda: story.site.hits["whole"] == 4, "the retries")
+    story.library.rig.settle()
+    rows = [story.stored("status, title FROM videos", name) for name in ("updated", "removed")]
+    assert rows == [[("unique", "New")], [("removed", None)]]
+
+
+def test_a_message_that_repeats_a_removed_upload_does_not_bring_it_back(story):
+    story.send(upload := story.upload("a", story.art()))
+    story.library.remove(story["a"])
+    story.library.rig.publish([upload])
+    story.library.rig.settle()
+    assert story.now("a") == ["removed"]
+    story.library.rig.publish([upload | {"title": "Back"}])
+    revision = story.library.verdict(story["a"]).revision
+    assert verdict_of(story.library.rig, story["a"], revision + 1)["status"] == "unique"
+
+
+def test_a_sighting_is_small_on_the_topics_that_last(story):
+    def size():
+        story.library.rig.settle()
+        messages = [m for kind in ("ledger", "outcomes") for m in story.library.rig.messages(kind)]
+        return sum(len(message.value) for message in messages)
+
+    def poll(number):
+        about = {
+            "title": "A title of about the usual length",
+            "region": "JP",
+            "seen_at": day(number),
+        }
+        return [story.upload(n, rank=n, view_count=9999 * number, **about) for n in range(20)]
+
+    for name in range(20):
+        story.serve(name, story.art())
+    story.library.ingest(poll(1))
+    before = size()
+    story.library.rig.publish(json.loads(json.dumps(poll(2) + poll(3), default=str)))
+    assert (size() - before) / 40 < 300
+    assert story.site.hits["whole"] == 20

@@ -1,0 +1,194 @@
+"""After any history, the verdicts are those of a fresh ingest of what survives, matches and all.
+
+The pictures are real, and so are the search, the verification and the store.
+"""
+
+import asyncio
+from contextlib import aclosing
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from sameframe import Policy
+from sameframe.agents import jobs
+from sameframe.demo.reuploads import EDITS
+from sameframe.demo.scenes import scene
+from sameframe.matching.shortlists import SHORTLISTS
+from sameframe.schemas.ledger import Act, Failed, Fingerprinted, PolicySet, new_act
+from sameframe.schemas.received import now_ns
+from sameframe.schemas.upload import Upload
+from sameframe.store.folder import Folder
+from sameframe.streams.embedded import Embedded
+from tests.histories import NOW
+from tests.pictures import fingerprint_of, slide
+
+CROWD = max(rule.length for rule in SHORTLISTS) + 6
+POLICIES = Policy(4), Policy(10), Policy(25), Policy(10, edits={"mirrored": "related"})
+KINDS = [None, None, None, *EDITS]  # of a picture's copies
+LASTING = ["w0", "w1", "w2"]  # never removed, since a placeholder is remembered for good
+
+
+@cache
+def picture(seed, edit=None):
+    return fingerprint_of(EDITS[edit](scene(seed)) if edit else scene(seed))
+
+
+@cache
+def card():
+    return fingerprint_of(slide("This video is unavailable"))
+
+
+class Verifier:
+    """Remembers each pair's result. While it is `dying`, it fails."""
+
+    dying = False
+
+    async def run(self, function, own, others, pace):
+        assert function is jobs.verify
+        if self.dying:
+            raise RuntimeError("the process is gone")
+        return [self._pair(own, other) for other in others]
+
+    @staticmethod
+    @cache
+    def _pair(own, other):
+        return jobs.verify(own, [other])[0]
+
+
+class History:
+    """`steps` is all that happens, and `survivors` the same without what was taken away."""
+
+    def __init__(self, seed):
+        self.dice, self.steps, self.survivors = Random(seed), [], []
+        self.policy, self._hour, self._names = Policy(10), 0, 0
+        self._live = {}  # each video's family, and its last picture
+        self._corrected, self._overwritten = set(), 60
+        for number, name in enumerate(LASTING):
+            self._send(self._upload(name, picture(50 + number)))
+        for _ in range(CROWD):
+            self.arrive(family=1)
+        happenings = [self.arrive] * 3 + [self.remove] * 3 + [self.change, self.see_again] * 2
+        happenings += [self.come_late, self.outage, self.overwrite, self.lose_verifier]
+        for _ in range(30):
+            self.dice.choice([*happenings, self.switch_policy, self.correct])()
+
+    def arrive(self, family=None):
+        family = family or self.dice.choice([1, 1, 2, 3])
+        self._names += 1
+        self._show(f"v{self._names}", family, picture(family, self.dice.choice(KINDS)))
+
+    def change(self):
+        """To another copy of its picture, or to one that it had before."""
+        family, _ = self._live[name := self._any()]
+        self._show(name, family, picture(family, self.dice.choice(KINDS[:5])))
+
+    def see_again(self):
+        name, facts = self._any(), self.dice.choice([{}, {"duration_s": 60}, {"duration_s": 600}])
+        event = self._upload(name, self._live[name][1], region="JP", **facts)
+        failed = Failed(event.key, event.upload, "it timed out", received=event.received)
+        self._send(self.dice.choice([event, event, failed]))
+
+    def come_late(self):
+        event = self._upload(self._any(), picture(2, self.dice.choice(KINDS)), title="Stale")
+        self._send(replace(event, upload=replace(event.upload, seen_at=NOW)))
+
+    def outage(self):
+        for name in [*LASTING, *self.dice.sample([*self._live], 3)]:
+            self._send(self._upload(name, card()))
+
+    def overwrite(self):
+        self._forget(name := "/pictures/own.jpg")
+        seed = self._overwritten = self._overwritten + 1
+        self._send(replace(self._upload(name, picture(seed)), own_path=True))
+        self.arrive(family=seed)
+
+    def remove(self):
+        """Mostly the oldest, which every shortlist holds. One of them is still being fetched."""
+        free = [name for name in self._live if name not in self._corrected]
+        count = self.dice.randint(1, min(4, len(free) - 4)) if len(free) > 8 else 0
+        if names := free[:count] if self.dice.random() < 0.7 else self.dice.sample(free, count):
+            self.steps.append((self._upload(names[0], picture(3)), new_act("remove", (*names,))))
+        for name in names:
+            self._forget(name)
+            del self._live[name]
+
+    def lose_verifier(self):
+        self.steps.append("dying")
+        self.arrive()
+        self.steps += ["mended", new_act("recheck")]
+
+    def switch_policy(self):
+        self.policy = self.dice.choice(POLICIES)
+        self.steps.append(PolicySet(self.policy))
+
+    def correct(self):
+        own, other = self.dice.sample([*self._live], 2)
+        self._corrected |= {own, other}
+        self._send(new_act(self.dice.choice(["apart", "same"]), (own,), other))
+
+    def _any(self):
+        return self.dice.choice([*self._live])
+
+    def _show(self, name, family, fingerprint):
+        self._live[name] = family, fingerprint
+        self._send(self._upload(name, fingerprint))
+
+    def _upload(self, name, fingerprint, **fields):
+        self._hour += 1
+        seen_at = NOW + timedelta(hours=self._hour)
+        upload = Upload(video_id=name, thumbnail_url="x", seen_at=seen_at, **fields)
+        return Fingerprinted(b"%d" % self._hour, upload, fingerprint, received=1)
+
+    def _send(self, event):
+        self.steps.append(event)
+        self.survivors.append(event)
+
+    def _forget(self, name):
+        self.survivors = [
+            e for e in self.survivors if isinstance(e, Act) or e.upload.video_id != name
+        ]
+
+
+def received_now(event):
+    return replace(event, received=now_ns()) if hasattr(event, "received") else event
+
+
+async def ending(steps, rebuilds=False, **options):
+    with TemporaryDirectory() as data:
+        folder, verifier = await Folder.open(Path(data), create=True), Verifier()
+        await folder.database.read("PRAGMA synchronous = OFF")
+        async with (
+            aclosing(folder.database),
+            aclosing(Embedded(folder, verifier, **options)) as runtime,
+        ):
+            for step in [*steps, "mended"]:
+                if isinstance(step, str):
+                    await runtime.wait_for(await folder.ledger.last())
+                    verifier.dying = step == "dying"
+                elif isinstance(step, tuple):  # the upload is accepted first, and fetched last
+                    await folder.ledger.append([step[1], received_now(step[0])])
+                else:
+                    await folder.ledger.append([received_now(step)])
+            if rebuilds:
+                await runtime.rebuild()
+            verdicts = await folder.videos.verdicts_after(0, 10_000)
+    # Whether a list was full is a fact about the search that was made, and not about the video.
+    return {
+        verdict.video_id: replace(verdict, revision=0, capped=False)
+        for _, verdict in verdicts
+        if verdict.status != "removed"
+    }
+
+
+@settings(max_examples=25)
+@given(st.integers(), st.sampled_from([(1, 1024), (3, 5)]), st.booleans())
+def test_a_long_life_ends_as_a_fresh_ingest_of_its_survivors(seed, cut, rebuilds):
+    history, (shards, batch) = History(seed), cut
+    lived = asyncio.run(ending(history.steps, rebuilds, shards=shards, batch=batch))
+    assert lived == asyncio.run(ending([PolicySet(history.policy), *history.survivors]))
