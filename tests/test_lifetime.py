@@ -26,7 +26,7 @@ from sameframe.matching.shortlists import Reach
 from tests.conftest import on_linux, write_lines
 from tests.films import film, pan
 from tests.histories import table
-from tests.pictures import encoded, slide
+from tests.pictures import encoded, episode, slide
 
 _seeds = count(200)
 
@@ -137,6 +137,22 @@ class TestEitherRuntime:
         new.save(file)
         assert story.send(own, story.upload("later", old)) == ["elder", "export"]
         assert story.now("export") == ["unique"]
+
+    def test_an_overwritten_file_keeps_its_corrections_and_not_its_last_episode(
+        self, story, tmp_path
+    ):
+        seed, file = next(_seeds), tmp_path / "own.jpg"
+        own = {"video_id": str(file), "thumbnail_url": str(file)}
+        episode(17, seed).save(file)
+        story.send(own)
+        episode(18, seed).save(file)
+        story.send(own, story.upload("seventeen", episode(17, seed).reduce(2)))
+        assert story.now("seventeen") == ["related"]
+
+        story.send(story.upload("eighteen", episode(18, seed)))
+        story.library.not_duplicate(story["eighteen"])
+        episode(18, seed).save(file, quality=60)
+        assert story.send(own) + story.now("eighteen") == ["related", "related"]
 
     def test_a_card_that_replaces_unrelated_thumbnails_is_a_placeholder(self, story):
         names, arts = range(7), [story.art() for _ in range(6)]
@@ -321,6 +337,19 @@ def test_an_upload_that_waited_in_a_stopped_server_does_not_undo_a_removal(site,
         library.remove("a")
     site.routes["/slow"] = site.routes["/a"]
     with server(data):
+        wait_until(lambda: not table(data, "SELECT * FROM inbox"), "the inbox to empty")
+    assert table(data, "SELECT status, title FROM videos") == [("removed", None)]
+
+
+@on_linux
+def test_a_server_removes_a_video_whose_first_upload_it_is_still_fetching(site, tmp_path):
+    removed, body = threading.Event(), encoded(scene(1))
+    site.routes["/a"] = lambda request: removed.wait(60) and request.answer(200, body)
+    upload = {"video_id": "a", "thumbnail_url": f"{site.url}/a", "title": "Private"}
+    with server(data := tmp_path / "data") as api:
+        assert api.ask("/api/uploads", json.dumps(upload).encode())[0] == 202
+        assert api.ask("/api/removals", b'{"video_ids": ["a"]}')[0] == 200
+        removed.set()
         wait_until(lambda: not table(data, "SELECT * FROM inbox"), "the inbox to empty")
     assert table(data, "SELECT status, title FROM videos") == [("removed", None)]
 

@@ -107,7 +107,7 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
 
         With `dry_run` nothing changes, and it gives the present verdicts of those that would go.
         """
-        videos = await self._present([*dict.fromkeys(video_ids)])
+        videos = await self._present([v for v in dict.fromkeys(video_ids) if not self._awaits(v)])
         return (
             [video.verdict for video in videos] if dry_run else await self._act("remove", video_ids)
         )
@@ -144,6 +144,10 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         if not witness:
             raise InputError(f"the channel {channel_id} is not flagged")
         await self._act("clear", [witness])
+
+    def _awaits(self, video_id: str) -> bool:
+        """Whether an upload of it is acknowledged, and has no verdict yet."""
+        return False
 
     async def _in_force(self) -> Policy:
         async with self._history() as videos:

@@ -104,6 +104,9 @@ class Served(AsyncLibrary):
     def _judge(self, uploads: AsyncIterable[Received]) -> AsyncGenerator[Verdict, None]:
         return self.ingest(Checked(uploads), live=True)
 
+    def _awaits(self, video_id: str) -> bool:
+        return video_id in self.inbox
+
     def _keep(self, duty: Coroutine[None, None, None]) -> None:
         self._duties.append(asyncio.create_task(duty))
 

@@ -6,6 +6,7 @@ said again, as a correction of its own.
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 
 from sameframe.matching.board import Board
 from sameframe.matching.clusters import root
@@ -46,22 +47,26 @@ def _partings(
 
     Format 2 did that too, and recorded no correction for it.
     """
-    heirs = {v: v for v in survivors if v not in gone}
-    for video_id in [*heirs]:
+    heirs = {video_id: [video_id] for video_id in survivors}  # an overwritten file is its own too
+    promoted: dict[str, str] = {}
+    for video_id in survivors:
         if (original := stored[video_id].verdict.duplicate_of) and original in gone:
-            heirs.setdefault(original, video_id)
-    for video_id, heir in heirs.items():
+            promoted.setdefault(original, video_id)
+    for original, video_id in promoted.items():
+        heirs.setdefault(original, []).append(video_id)
+    for video_id, own in heirs.items():
         for named in stored[video_id].apart:
-            other, spoken = heirs.get(named), frozenset([video_id, named]) in board.parted
-            if other and not spoken and other not in (heir, *board.videos[heir].apart):
-                yield heir, "apart", other
+            if frozenset([video_id, named]) not in board.parted:
+                for heir, other in product(own, heirs.get(named, ())):
+                    if other not in (heir, *board.videos[heir].apart):
+                        yield heir, "apart", other
 
 
 def _takedowns(
-    board: Board, stored: Mapping[str, Video], survivors: list[str], gone: Collection[str]
+    board: Board, stored: Mapping[str, Video], survivors: list[str], _: Collection[str]
 ) -> Iterator[_Word]:
     """What was blocked stays blocked, and what was lifted stays lifted."""
-    blocked = [v for v in survivors if stored[v].verdict.status == "blocked" and v not in gone]
+    blocked = [v for v in survivors if stored[v].verdict.status == "blocked"]
     rightly = {root(board.videos[video_id]) for video_id in blocked}
     for video_id in survivors:
         if (video := board.videos[video_id]).takedown and root(video) not in rightly:

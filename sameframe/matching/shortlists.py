@@ -79,7 +79,9 @@ def choose(
             if (place < hit.promising_to or every) and hit.video != video:
                 best.setdefault(hit.video, hit.seq)
         for seq in islice(best.values(), None if every else most):
-            if rule.source not in (sources := chosen.setdefault(seq, [])):
+            sources = chosen.setdefault(seq, [])
+            # The zooms are only a second way to a picture, so they are named when it was theirs.
+            if rule.source not in sources and not (sources and rule.source == "zoom"):
                 sources.append(rule.source)
     return chosen
 

@@ -146,6 +146,7 @@ class Content(Struct, frozen=True, array_like=True, gc=False):
     picture: bytes | None  # the start of each file's digest
     footage: bytes | None
     hashes: Hashes | None  # of the thumbnail
+    sketch: bytes | None = None  # its digest, if the video's id is the path of its file
 
 
 class Uploaded(Struct, frozen=True):

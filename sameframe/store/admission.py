@@ -253,10 +253,13 @@ class _Batch:
         held = self._contents[video]
         picture, footage = (part.digest[:DIGEST_BYTES] if part else None for part in parts)
         hashes = Hashes(parts[0].phash, parts[0].dhash) if parts[0] else None
-        content = Content(seq, picture, footage, hashes)
+        sketch = digest_of(parts[0].sketch) if parts[0] and event.own_path else None
+        content = Content(seq, picture, footage, hashes, sketch)
         if same := [each for each in held if (each.picture, each.footage) == (picture, footage)]:
             return same[0], False
-        if overwrites := bool(event.own_path and held and not _is_resaved(content, held[-1])):
+        if overwrites := bool(
+            event.own_path and held and not _is_resaved(content, held[-1], event)
+        ):
             self._drop(seq, video)
         if picture and all(each.picture != picture for each in held):
             self._pictures += 1
@@ -299,8 +302,13 @@ def _said(event: Event) -> _Said | None:
     return _Said(Details(upload, *failure), body, digest_of(body))
 
 
-def _is_resaved(new: Content, old: Content) -> bool:
-    """Whether a file still shows what it did, as after an edit of its metadata."""
+def _is_resaved(new: Content, old: Content, event: Fingerprinted) -> bool:
+    """Whether a file still has the same pixels, as after an edit of its metadata.
+
+    Close hashes will not do, since the next episode's are as close as another encoding's.
+    """
     if new.footage or old.footage:
         return new.footage == old.footage
-    return bool(new.hashes and old.hashes and new.hashes.is_near(old.hashes))
+    if not event.received:  # format 2 was decided by them all the same
+        return bool(new.hashes and old.hashes and new.hashes.is_near(old.hashes))
+    return new.sketch == old.sketch

@@ -50,6 +50,9 @@ class Inbox:
         self.waiting = self._bytes = 0
         self.fault: str | None = None  # why nothing is being judged
 
+    def __contains__(self, video_id: str) -> bool:
+        return video_id in self._by_video
+
     async def load(self) -> None:
         """Takes up what an earlier server left."""
         for number, stored, time_ns in await self._table.all():
