@@ -169,6 +169,12 @@ class Database:
                 from sameframe.store.format_2 import import_format_2  # it needs this module
 
                 await import_format_2(transaction)
+        mostly_free = (
+            "SELECT freelist_count * 2 > page_count FROM pragma_freelist_count, pragma_page_count"
+        )
+        with suppress(LibraryError):  # it needs room and no readers, and only gives space back
+            if await self.read(mostly_free) == [(1,)]:
+                await self.read("VACUUM")
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
