@@ -12,15 +12,15 @@ from random import Random
 
 import cv2
 
-from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import upload_key
-from sameframe.agents.workers import InProcess, Workers
+from sameframe.agents.resolver import resolve
 from sameframe.fingerprint.picture import fingerprint
+from sameframe.pool.workers import InProcess, Workers
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.upload import Upload
 from sameframe.store.folder import Folder
-from sameframe.streams.embedded import Embedded
+from sameframe.streams.embedded.runtime import Embedded
 from training.pictures import Picture, compose, piece, read_folder
 from training.stickers import Stickers, make_stickers
 

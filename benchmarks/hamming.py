@@ -14,9 +14,9 @@ from PIL import Image
 
 from benchmarks.accuracy import lines
 from sameframe import Library
-from sameframe.fingerprint.framings import framings, hashes_of
-from sameframe.matching.hamming import all_distances
-from sameframe.matching.old_hashes import RADII
+from sameframe.hash_import.framings import framings, hashes_of
+from sameframe.matching.decide.imported_hashes import RADII
+from sameframe.matching.distances import all_distances
 from sameframe.schemas.fingerprint import Hashes
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database

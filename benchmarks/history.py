@@ -13,9 +13,9 @@ from random import Random
 
 from msgspec.structs import replace
 
-from sameframe.agents.resolver import redecide
-from sameframe.schemas.cases import Seen
+from sameframe.replay.outcomes import redecide
 from sameframe.schemas.evidence import Evidence
+from sameframe.schemas.history import Observation
 from sameframe.schemas.ledger import Entry, Erased, Uploaded
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
@@ -29,16 +29,18 @@ BATCH = 4000
 DUPLICATES = 0.11
 
 
-async def samples(source: Path) -> tuple[list[Seen], list[Seen]]:
-    """The cases of a library's duplicates, and of the rest."""
+async def samples(source: Path) -> tuple[list[Observation], list[Observation]]:
+    """The steps of a library's duplicates, and of the rest."""
     folder = await Folder.open(source, create=False)
     async with aclosing(folder.database):
-        recorded = await folder.videos.cases.between(0, await folder.videos.resolved())
-        cases = [case for each in recorded.values() for case in each if isinstance(case, Seen)]
-        videos = await folder.videos.get([case.video_id for case in cases])
-    kinds: tuple[list[Seen], list[Seen]] = [], []
-    for case in cases:
-        kinds[videos[case.video_id].verdict.duplicate_of is None].append(case)
+        recorded = await folder.videos.history.between(0, await folder.videos.resolved())
+        steps = [
+            step for each in recorded.values() for step in each if isinstance(step, Observation)
+        ]
+        videos = await folder.videos.get([step.video_id for step in steps])
+    kinds: tuple[list[Observation], list[Observation]] = [], []
+    for step in steps:
+        kinds[videos[step.video_id].verdict.duplicate_of is None].append(step)
     return kinds
 
 
@@ -60,7 +62,7 @@ async def outcomes(videos: Videos, source: Path, count: int) -> AsyncIterator[li
                 candidates = tuple(
                     c for c in candidates if c.comparison and c.comparison.agreement < 0.68
                 )
-            seen[seq] = Seen(
+            seen[seq] = Observation(
                 seq,
                 now,
                 _id(seq),
@@ -73,7 +75,7 @@ async def outcomes(videos: Videos, source: Path, count: int) -> AsyncIterator[li
             )
         uploads = {n: Upload(video_id=c.video_id, thumbnail_url="none") for n, c in seen.items()}
         entries = [Entry(seq, now, Uploaded(upload, 0, 0)) for seq, upload in uploads.items()]
-        yield await redecide(videos, entries, {seq: [case] for seq, case in seen.items()})
+        yield await redecide(videos, entries, {seq: [step] for seq, step in seen.items()})
 
 
 def _id(seq: int) -> str:

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.accuracy import lines
 from benchmarks.cdn import ALLOW, served
-from benchmarks.kafka_rig import Fields, Node, Rig
 from benchmarks.timing import SAMEFRAME
 from sameframe.streams.kafka.broker import Broker, Outgoing
 from sameframe.streams.kafka.reader import Reader
+from tests.support.kafka import Fields, Node, Rig
 
 WARM_UP_S = 5  # not counted: processes start and load their libraries on first use
 

@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy import lines
 from sameframe.fingerprint.model import read_centroids
 from sameframe.fingerprint.picture import fingerprint
-from sameframe.matching.picture_index import Numbered, PictureIndex
-from sameframe.matching.shortlists import merged, reach_at
+from sameframe.matching.index.pictures import Numbered, PictureIndex
+from sameframe.matching.index.shortlists import merged, search_params
 from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import ZOOMS, Fingerprint
 from sameframe.store.folder import DATABASE
 from sameframe.store.ledger_rows import PICTURE
-from sameframe.streams.intake import BATCH
+from sameframe.streams.embedded.intake import BATCH
 
 FLIPPED = 0.05
 MOST = 32 * (1 + ZOOMS)  # bytes of one picture's codes
@@ -43,7 +43,7 @@ def stored(library: Path) -> Iterator[Fingerprint]:
 
 
 def _numbered(seq: int, picture: Fingerprint) -> Numbered:
-    return Numbered(seq, seq, picture, reach_at(seq))
+    return Numbered(seq, seq, picture, search_params(seq))
 
 
 def endless(pictures: list[Fingerprint]) -> Iterator[Fingerprint]:
@@ -91,7 +91,7 @@ def measure(library: Path, stream: Path, size: int, shards: int) -> None:
             copies.append((upload, original))
     found, batched_ms = searched(indexes, uploads, BATCH)
     _, alone_ms = searched(indexes, uploads[-ALONE:], 1)
-    scanning = [upload._replace(reach=reach_at(0)) for upload, _ in copies]
+    scanning = [upload._replace(params=search_params(0)) for upload, _ in copies]
     exact = zip(*(index.search(scanning) for index in indexes), strict=True)
     kept = [
         _holds(found[upload.seq - size - 1], original)

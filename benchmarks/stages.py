@@ -12,21 +12,21 @@ from typing import TypeVar, TypeVarTuple
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import scratch_library
-from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
 from sameframe.agents.matcher import Matcher
-from sameframe.agents.workers import Pace
-from sameframe.api.sources import read_uploads
-from sameframe.matching.shortlists import combine
+from sameframe.agents.resolver import resolve
+from sameframe.matching.index.shortlists import combine
+from sameframe.pool.workers import Pace
 from sameframe.schemas.evidence import ShardAnswer
 from sameframe.schemas.ledger import Entry
 from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
+from sameframe.sources.files import read_uploads
 from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
-from sameframe.streams.embedded import REBUILD_BATCH
-from sameframe.streams.intake import BATCH
+from sameframe.streams.embedded.intake import BATCH
+from sameframe.streams.embedded.runtime import REBUILD_BATCH
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")

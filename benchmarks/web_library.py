@@ -14,10 +14,10 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.distractors import leave_snapshot
-from sameframe.agents.case_maker import resolve
 from sameframe.agents.fingerprinter import upload_key
+from sameframe.agents.resolver import resolve
 from sameframe.matching.distances import candidate
-from sameframe.matching.measure import measure
+from sameframe.matching.verify.measure import measure
 from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted

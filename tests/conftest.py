@@ -8,9 +8,9 @@ from itertools import count
 import pytest
 from hypothesis import settings
 
-from benchmarks.faults.site import Site
 from sameframe import Library
 from tests.films import film
+from tests.support.site import Site
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -5,9 +5,9 @@ from contextlib import closing
 from datetime import UTC, datetime
 from random import Random
 
-from sameframe.agents.resolver import redecide
-from sameframe.schemas.cases import Acted, Seen
+from sameframe.replay.outcomes import redecide
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Evidence
+from sameframe.schemas.history import Observation, OperatorAction
 from sameframe.schemas.ledger import Act, Entry, PolicySet, Uploaded
 from sameframe.schemas.upload import Upload
 
@@ -24,7 +24,7 @@ def comparison(dice):
 
 
 def history(seed, length, videos):
-    """Steps: an action, or an upload's case as a function of the entries' numbers."""
+    """Steps: an action, or an upload's step as a function of the entries' numbers."""
     dice, steps, uploads = Random(seed), [], []
     for step in range(length):
         own, other = (f"v{n}" for n in dice.sample(range(videos), 2))
@@ -53,24 +53,26 @@ async def resolve(videos, steps, batch):
                 Candidate(seqs[n], other, ("code",), Distances(9, 9, 9, 9), compared)
                 for n, other, compared in near
             )
-            step = Seen(seq, NOW, own, *facts, digest, None, Evidence(candidates))
+            step = Observation(seq, NOW, own, *facts, digest, None, Evidence(candidates))
         events.append(step)
     for start in range(0, len(events), batch):
         await decide(videos, events[start : start + batch])
 
 
 async def decide(videos, steps):
-    """Each step is an upload's case, an action or a policy."""
-    entries, cases = [], {}
+    """Each step is an upload's step, an action or a policy."""
+    entries, made = [], {}
     for seq, step in enumerate(steps, await videos.resolved() + 1):
-        if isinstance(step, Seen):
-            cases[seq] = [step]
+        if isinstance(step, Observation):
+            made[seq] = [step]
             facts = {"channel_id": step.channel_id, "duration_s": step.duration_s}
             step = Uploaded(Upload(video_id=step.video_id, thumbnail_url="x", **facts), 0, 0)
         elif isinstance(step, Act):
-            cases[seq] = [Acted(seq, NOW, v, step.action, step.other) for v in step.video_ids]
+            made[seq] = [
+                OperatorAction(seq, NOW, v, step.action, step.other) for v in step.video_ids
+            ]
         entries.append(Entry(seq, NOW, step))
-    await redecide(videos, entries, cases)
+    await redecide(videos, entries, made)
 
 
 def table(data, sql):

@@ -4,10 +4,10 @@ from random import Random
 
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.faults.rig import encoded
 from sameframe.demo.scenes import scene, write
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL
 from sameframe.fingerprint.picture import fingerprint
+from tests.support.commands import encoded
 
 
 def fingerprint_of(picture):

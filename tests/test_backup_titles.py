@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.faults.rig import blots, read
 from sameframe import Library, LibraryError
 from sameframe.store.database import Database
+from tests.support.commands import blots, read
 
 COMPLAINT = "malformed inverted index for FTS5 table main.title_index"
 FOUND = "SELECT words FROM title_index WHERE title_index MATCH 'kept'"

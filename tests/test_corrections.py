@@ -197,7 +197,7 @@ def lived_in(tmp_path, copy, video):
 
 
 def contents(data):
-    queries = [f"SELECT * FROM {name}" for name in ("videos", "sightings", "ties", "cases")]
+    queries = [f"SELECT * FROM {name}" for name in ("videos", "sightings", "ties", "history")]
     queries += ["SELECT verdict FROM verdicts JOIN videos USING (video_id, revision)"]
     queries += ["SELECT seq, policy FROM policies"]
     return [table(data, query) for query in queries]

@@ -11,12 +11,12 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from benchmarks.faults.rig import Command, blots, contents, done, encoded, read, server, stream
-from benchmarks.faults.site import stall
-from benchmarks.kafka_rig import wait_until
 from sameframe import Library, LibraryError, read_uploads
 from sameframe.store.database import Database
 from tests.conftest import COMMAND, on_linux
+from tests.support.commands import Command, blots, contents, done, encoded, read, server, stream
+from tests.support.kafka import wait_until
+from tests.support.site import stall
 
 pytestmark = on_linux
 resource = pytest.importorskip("resource")

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.faults.rig import Command, blots, encoded, server, stream
-from benchmarks.faults.site import stall
-from benchmarks.kafka_rig import wait_until
 from sameframe import Library
-from sameframe.agents import jobs
-from sameframe.agents.workers import WorkerLostError
+from sameframe.pool import jobs
+from sameframe.pool.workers import WorkerLostError
 from tests.conftest import COMMAND, on_linux, write_lines
+from tests.support.commands import Command, blots, encoded, server, stream
+from tests.support.kafka import wait_until
+from tests.support.site import stall
 from tests.test_workers import results_of
 from tests.youtube import KEY, Api
 
@@ -179,7 +179,7 @@ def test_a_decoder_keeps_its_warnings_to_itself(tmp_path, cli):
 def test_a_hung_worker_dies_with_its_parent():
     script = """if True:
         import asyncio, os, time
-        from sameframe.agents.workers import Workers
+        from sameframe.pool.workers import Workers
         async def main(workers):
             await workers.run(os.getpid)
             asyncio.get_running_loop().call_later(0.2, os.kill, os.getpid(), 9)

@@ -18,9 +18,9 @@ import pytest
 from typer.main import get_command
 
 import sameframe
-from sameframe.agents.workers import InProcess, Workers
 from sameframe.cli.app import app
 from sameframe.demo.reuploads import stage
+from sameframe.pool.workers import InProcess, Workers
 from sameframe.schemas.chart import event_from
 from tests.manual import FENCED, LIBRARY, PAGES, PICTURES, ROOT, blocks, commands, provide
 from tests.web.servers import serving

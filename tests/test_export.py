@@ -13,8 +13,7 @@ from hypothesis import given, strategies
 from PIL import ImageOps
 
 from sameframe.demo.scenes import scene
-from sameframe.feeds.cells import MARK, cell, id_cell
-from sameframe.feeds.sheets import lines
+from sameframe.feeds.spreadsheet import MARK, cell, id_cell, lines
 from tests.films import film, pan
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.faults.damage import damage
-from benchmarks.faults.doors import DOORS
-from benchmarks.faults.hostile import bad_servers, giant_files, giant_lines, withstand
-from benchmarks.faults.kills import kills
-from benchmarks.faults.mutations import mutations
-from benchmarks.faults.soak import soak
 from tests.conftest import on_linux
+from tests.faults.damage import damage
+from tests.faults.doors import DOORS
+from tests.faults.hostile import bad_servers, giant_files, giant_lines, withstand
+from tests.faults.kills import kills
+from tests.faults.mutations import mutations
+from tests.faults.soak import soak
 
 pytestmark = on_linux
 

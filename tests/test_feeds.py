@@ -13,7 +13,7 @@ from sameframe import Library
 from sameframe.demo.scenes import scene
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
-from sameframe.store.projections import PROJECTIONS
+from sameframe.store.videos import PROJECTIONS
 from tests.histories import table
 from tests.pictures import encoded
 
@@ -204,7 +204,7 @@ def test_a_rebuild_restores_them(tmp_path, seen, feed, data):
         kept = [name for name in PROJECTIONS if name != "titles"]  # whose numbers may differ
         before = [table(data, f"SELECT * FROM {name}") for name in kept]
         with closing(sqlite3.connect(data / "sameframe.db")) as db:
-            db.executescript("DELETE FROM placings; DELETE FROM titles; DELETE FROM clearances")
+            db.executescript("DELETE FROM feed_entries; DELETE FROM titles; DELETE FROM clearances")
         (data / "feeds/JP/feed.json").unlink()
         library.rebuild()
     assert [table(data, f"SELECT * FROM {name}") for name in kept] == before

@@ -7,11 +7,11 @@ from email.utils import formatdate
 
 import pytest
 
-from benchmarks.faults.site import cut_short, drip, endless, stall
 from sameframe import InputError, MediaError
 from sameframe.media.addresses import AllowedHosts, is_public
 from sameframe.media.fetch import Fetcher, retry_after_s
 from sameframe.media.limits import FetchLimits
+from tests.support.site import cut_short, drip, endless, stall
 
 QUICK = FetchLimits(back_off_s=0.01, silence_s=0.3, attempt_s=0.6, longest_wait_s=5)
 

@@ -2,7 +2,7 @@ import imagehash
 import numpy as np
 
 from sameframe.demo.scenes import scene
-from sameframe.matching.hamming import distance
+from sameframe.matching.distances import distance
 from tests.pictures import fingerprint_of
 
 

@@ -15,11 +15,11 @@ import pytest
 from PIL import ImageOps
 
 from sameframe import InputError, Library
-from sameframe.agents.case_maker import resolve
-from sameframe.api.old_decisions import Decisions
+from sameframe.agents.resolver import resolve
 from sameframe.demo.scenes import scene
-from sameframe.schemas.cases import Seen
-from sameframe.sources.hashes import hash_in
+from sameframe.hash_import.importer import Decisions
+from sameframe.hash_import.table import hash_in
+from sameframe.schemas.history import Observation
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
 from sameframe.store.videos import Videos
@@ -131,7 +131,7 @@ def test_an_import_and_what_follows_it(cli, upload, tmp_path):
         verdicts = library.ingest(later)
         found = [[(m.video_id, m.verified) for m in v.matches] for v in verdicts]
         assert found == [[("boxed", False)], [("barred", False)], []]
-        queue = "SELECT video_id FROM doubts WHERE video_id GLOB 'new*'"
+        queue = "SELECT video_id FROM review_queue WHERE video_id GLOB 'new*'"
         assert table(data, queue) == [("new-4",), ("new-5",)]
         assert library.not_duplicate("new-4", "boxed")[-1].status == "unique"
         assert [m.video_id for m in library.find(encoded(rows[-1][1]))] == ["new-5", "barred"]
@@ -149,11 +149,11 @@ def test_an_import_and_what_follows_it(cli, upload, tmp_path):
     assert "on the table's word: 3" in done.stderr and len(done.records) == 5
     assert [standings(data)[v] for v in ("wronged", "gone-said")] == ["kept", "boxed"]
     whole, *others = [asyncio.run(resolved(data, size)) for size in (99, 1, 4)]
-    assert others == [whole, whole] and any(case.hints for case in whole if case.digest)
+    assert others == [whole, whole] and any(step.hints for step in whole if step.digest)
 
 
 async def resolved(data, size):
-    """The ledger's cases with no candidates, by a resolver that restarts every other batch."""
+    """The ledger's steps with no candidates, by a resolver that restarts every other batch."""
     async with (
         Database.frozen(data / "sameframe.db") as source,
         aclosing(await Database.open(data / f"{size}.db")) as target,
@@ -163,8 +163,8 @@ async def resolved(data, size):
             if not start // size % 2:
                 videos = Videos(target)
             await resolve(videos, videos.record, entries[start : start + size], {}, {})
-        cases = (await videos.cases.between(0, 99)).values()
-        return [case for each in cases for case in each if isinstance(case, Seen)]
+        steps = (await videos.history.between(0, 99)).values()
+        return [step for each in steps for step in each if isinstance(step, Observation)]
 
 
 def test_a_csv_with_only_one_hash_and_a_bad_row(cli, tmp_path):

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from sameframe.demo.scenes import scene
 from sameframe.fingerprint.model import read_centroids
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL
-from sameframe.matching import code_index, shortlists
-from sameframe.matching.code_index import CodeIndex, Queries, Wanted, rows_of, unpacked, winners
-from sameframe.matching.hamming import distance
-from sameframe.matching.picture_index import Numbered, PictureIndex
-from sameframe.matching.screening import screen
-from sameframe.matching.shortlists import SHORTLISTS, Reach, choose, may_be_chosen
+from sameframe.matching.distances import distance
+from sameframe.matching.index import shortlists
+from sameframe.matching.index.codes import CodeIndex, Queries, Wanted, rows_of, unpacked, winners
+from sameframe.matching.index.pictures import Numbered, PictureIndex
+from sameframe.matching.index.screening import screen
+from sameframe.matching.index.shortlists import SHORTLISTS, SearchParams, choose, may_be_chosen
 from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import LISTS, ZOOMS
 from tests.pictures import fingerprint_of
@@ -26,7 +26,7 @@ def flipped(dice, value, most):
 
 
 def numbered(seq, picture):
-    return Numbered(seq, seq, picture, shortlists.reach_at(seq))
+    return Numbered(seq, seq, picture, shortlists.search_params(seq))
 
 
 def centroids():
@@ -38,8 +38,8 @@ def test_earlier_codes_are_found_exactly_with_ties_to_the_oldest(seed, count, ra
     dice, index = Random(seed), CodeIndex("codes", lists)
     query = dice.randbytes(32)
     values = [flipped(dice, query, dice.choice([6, 40])) for _ in range(count)]
-    homes = np.array([dice.randrange(lists) for _ in values], int)
-    index.add(rows_of(b"".join(values)), np.arange(count), homes)
+    list_ids = np.array([dice.randrange(lists) for _ in values], int)
+    index.add(rows_of(b"".join(values)), np.arange(count), list_ids)
     gone = sorted(dice.sample(range(count), count // 10))
     index.remove(np.array(gone, int))
     below = dice.randint(count // 2, count)
@@ -49,8 +49,8 @@ def test_earlier_codes_are_found_exactly_with_ties_to_the_oldest(seed, count, ra
     wanted = [Wanted(radius, 8), Wanted(radius, 30, by_age=True)]
     asked = Queries(rows_of(query), np.array([0]), np.array([below]), np.ones((1, lists), bool))
     with pytest.MonkeyPatch.context() as patch:  # so that a crowd is thinned many times
-        patch.setattr(code_index, "PAIRS_AT_ONCE", 1024)
-        patch.setattr(code_index, "CROWD", 20)
+        patch.setattr("sameframe.matching.index.codes.PAIRS_AT_ONCE", 1024)
+        patch.setattr("sameframe.matching.index.codes.CROWD", 20)
         hits = index.search(asked, wanted)
     nearest, oldest = ([*zip(*unpacked(winners(hits, want))[1:], strict=True)] for want in wanted)
     assert nearest == sorted(within)[:8]
@@ -86,9 +86,9 @@ def test_a_large_library_gives_the_same_shortlists_however_it_is_cut(monkeypatch
     pictures = [*families(420)]
     exact = shortlisted(pictures)
     reaches = (
-        Reach(0, LISTS, LISTS, 0, 0, 2),
-        Reach(150, 40, 10, 4, 0, 2),
-        Reach(300, 10, 4, 8, 0, 2),
+        SearchParams(0, LISTS, LISTS, 0, 0, 2),
+        SearchParams(150, 40, 10, 4, 0, 2),
+        SearchParams(300, 10, 4, 8, 0, 2),
     )
     monkeypatch.setattr(shortlists, "REACHES", reaches)
     pictures = [numbered(each.seq, each.picture) for each in pictures]
@@ -107,10 +107,10 @@ def test_the_same_pictures_are_chosen_with_any_number_of_shards():
         indexes = [PictureIndex(centroids) for _ in range(shards)]
         for number, index in enumerate(indexes):
             index.add(pictures[number::shards])
-        for seq, _, picture, reach in pictures:
+        for seq, _, picture, params in pictures:
             answers = [index.search([numbered(seq, picture)])[0] for index in indexes]
             for found in answers:
-                screen(reach, picture, found, stored)
+                screen(params, picture, found, stored)
             overall = choose(shortlists.merged([ShardAnswer(0, 0, (*a,)) for a in answers]), seq)
             assert {*overall} <= {other for found in answers for other in may_be_chosen(found, seq)}
             yield overall
@@ -137,7 +137,9 @@ def test_a_shard_verifies_whatever_may_be_chosen_overall(seed, shards):
 
 def test_sorted_lists_come_back_from_their_parts(monkeypatch):
     monkeypatch.setattr(
-        shortlists, "REACHES", (Reach(0, LISTS, LISTS, 0, 0, 2), Reach(20, 9, 9, 0, 0, 2))
+        shortlists,
+        "REACHES",
+        (SearchParams(0, LISTS, LISTS, 0, 0, 2), SearchParams(20, 9, 9, 0, 0, 2)),
     )
     pictures = [*families(200)]
     assert shortlisted(pictures, reopen=True) == shortlisted(pictures)
@@ -149,9 +151,9 @@ def test_a_flood_of_copies_does_not_crowd_out_the_original():
     copies = [replace(original, code=flipped(dice, edited, 3)) for _ in range(50_002)]
     pictures = [numbered(seq, each) for seq, each in enumerate([original, *copies], 1)]
     index.add(pictures)
-    for seq, _, copy, reach in (pictures[100], pictures[-1]):
+    for seq, _, copy, params in (pictures[100], pictures[-1]):
         [found] = index.search([numbered(seq, copy)])
-        screen(reach, copy, found, {})
+        screen(params, copy, found, {})
         chosen = choose(found, seq)
         assert 1 in chosen
         assert len(chosen) <= sum(rule.verified + rule.more for rule in SHORTLISTS)

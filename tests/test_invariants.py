@@ -9,18 +9,18 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.faults.rig import contents
 from sameframe import Library
-from sameframe.agents.workers import InProcess
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
+from sameframe.pool.workers import InProcess
 from sameframe.schemas.ledger import Act, Fingerprinted
 from sameframe.schemas.upload import Upload
 from sameframe.store.folder import Folder
-from sameframe.streams.embedded import Embedded
+from sameframe.streams.embedded.runtime import Embedded
 from tests.conftest import COMMAND, write_lines
 from tests.histories import NOW
 from tests.pictures import fingerprint_of
+from tests.support.commands import contents
 
 
 def rows(data):

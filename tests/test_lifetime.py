@@ -14,19 +14,20 @@ from itertools import count, permutations
 import pytest
 from PIL import ImageOps
 
-from benchmarks.faults.rig import server
-from benchmarks.kafka_rig import wait_until
 from sameframe import AsyncLibrary, InputError, Library, Policy
-from sameframe.agents import jobs, matcher
-from sameframe.agents.workers import WorkerLostError, Workers
+from sameframe.agents import matcher
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
-from sameframe.matching import shortlists
-from sameframe.matching.shortlists import Reach
+from sameframe.matching.index import shortlists
+from sameframe.matching.index.shortlists import SearchParams
+from sameframe.pool import jobs
+from sameframe.pool.workers import WorkerLostError, Workers
 from tests.conftest import on_linux, write_lines
 from tests.films import film, pan
 from tests.histories import table
 from tests.pictures import encoded, episode, slide
+from tests.support.commands import server
+from tests.support.kafka import wait_until
 
 _seeds = count(200)
 
@@ -402,7 +403,9 @@ def test_a_long_ingest_comes_back_to_what_it_could_not_verify(upload, tmp_path, 
 
 
 def test_the_reach_of_a_search_goes_by_the_pictures_that_are_held(story, monkeypatch):
-    blind = Reach(6, 1, 1, 100, 100, 100)  # from six pictures on, only a close code is verified
+    blind = SearchParams(
+        6, 1, 1, 100, 100, 100
+    )  # from six pictures on, only a close code is verified
     monkeypatch.setattr(shortlists, "REACHES", (shortlists.REACHES[0], blind))
     arts = [story.art() for _ in range(7)]
     for number, art in enumerate(arts):

@@ -16,15 +16,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sameframe import Policy
-from sameframe.agents import jobs
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
-from sameframe.matching.shortlists import SHORTLISTS
+from sameframe.matching.index.shortlists import SHORTLISTS
+from sameframe.pool import jobs
 from sameframe.schemas.ledger import Act, Failed, Fingerprinted, PolicySet, new_act
 from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import Upload
 from sameframe.store.folder import Folder
-from sameframe.streams.embedded import Embedded
+from sameframe.streams.embedded.runtime import Embedded
 from tests.histories import NOW
 from tests.pictures import fingerprint_of, slide
 

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from benchmarks.faults.rig import blots
 from sameframe import Library
 from sameframe.store.atomic import replace_file
 from tests.conftest import COMMAND, on_linux
+from tests.support.commands import blots
 
 pytestmark = on_linux
 

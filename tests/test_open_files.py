@@ -10,16 +10,16 @@ from contextlib import ExitStack, aclosing, contextmanager
 
 import pytest
 
-from benchmarks.faults.rig import blots, done, encoded
 from sameframe import MediaError
-from sameframe.agents.workers import Workers
 from sameframe.media.addresses import AllowedHosts
 from sameframe.media.fetch import Fetcher
 from sameframe.media.limits import FetchLimits
 from sameframe.media.open_files import raise_limit
-from sameframe.store.trouble import explained
+from sameframe.pool.workers import Workers
+from sameframe.store.errors import explained
 from tests.conftest import on_linux, write_lines
 from tests.films import film, pan
+from tests.support.commands import blots, done, encoded
 from tests.test_fetch import body_of
 
 pytestmark = on_linux

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
-from sameframe.matching.decision import decide
+from sameframe.matching.decide.pictures import decide
 from sameframe.matching.distances import candidate
-from sameframe.matching.measure import measure
+from sameframe.matching.verify.measure import measure
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.policy import Policy, policy_for, thresholds
 from sameframe.schemas.video import Facts

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from sameframe import Chart, InputError, Upload, read_uploads
 from sameframe.demo.scenes import scene
-from sameframe.sources import documents
+from sameframe.sources import json_files as documents
 from sameframe.sources.text import MAX_RECORD
 from sameframe.sources.watching import Watcher
 from tests.conftest import COMMAND

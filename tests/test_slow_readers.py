@@ -11,11 +11,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from benchmarks.faults.rig import blots, read
-from benchmarks.kafka_rig import wait_until
 from sameframe import Library
 from sameframe.cli.spool import room, spooled_output
 from tests.conftest import COMMAND, on_linux, write_lines
+from tests.support.commands import blots, read
+from tests.support.kafka import wait_until
 from tests.youtube import KEY, Api
 
 pytestmark = on_linux

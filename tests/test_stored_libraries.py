@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.faults.mutations import filmed, frames
-from benchmarks.faults.rig import blots
 from sameframe import Library, Policy
 from sameframe.fingerprint.model_file import model_name
 from sameframe.store.schema import FORMAT, FORMATS
 from tests.conftest import COMMAND, on_linux
+from tests.faults.mutations import filmed, frames
 from tests.histories import table
 from tests.libraries.reading import everything, holds
+from tests.support.commands import blots
 from tests.test_disks import MORTAL
 
 STORED = Path(__file__).with_name("libraries")
@@ -60,11 +60,11 @@ def test_it_opens_whole_and_goes_on_catching_copies(data, upload, tmp_path):
     (film := tmp_path / "film.avi").write_bytes(filmed(frames(7, 40), "avi", "mpeg4"))
     with Library(data) as library:
         before = standing(library.verdicts())
-        *copies, hinted, video = library.ingest(
+        *copies, with_hash_matches, video = library.ingest(
             [*new_copies(upload), upload("x", blots(8)), {"video_id": "y", "video_url": film}]
         )
         assert [verdict.duplicate_of for verdict in copies] == [*ORIGINALS.values()]
-        assert (hinted.matches[0].video_id, video.duplicate_of) == ("old", "film")
+        assert (with_hash_matches.matches[0].video_id, video.duplicate_of) == ("old", "film")
         assert standing(library.verdicts()).items() >= (before | STRANDED).items()
 
 

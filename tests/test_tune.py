@@ -10,14 +10,13 @@ from PIL import Image, ImageOps
 
 from sameframe import InputError, Library, Policy
 from sameframe.demo.scenes import scene
-from sameframe.schemas.cases import Seen
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Evidence
+from sameframe.schemas.history import Observation
 from sameframe.schemas.ledger import Act, PolicySet
 from sameframe.store.database import Database
 from sameframe.store.videos import Videos
-from sameframe.tuning import picks
-from sameframe.tuning.intervals import more_at_this_rate, more_if_right, share
-from sameframe.tuning.sheets import read_labels
+from sameframe.tuning.advice import more_at_this_rate, more_if_right, share
+from sameframe.tuning.labels import read_labels
 from tests.films import pan
 from tests.histories import NOW, decide
 
@@ -52,7 +51,7 @@ class Measured:
                 own, other, alike = step
                 near = Candidate(seq - 1, other, ("code",), Distances(9, 9, 9, 9), alike)
                 evidence = Evidence((near,) if other else ())
-                step = Seen(seq, NOW, own, None, None, None, own.encode(), None, evidence)
+                step = Observation(seq, NOW, own, None, None, None, own.encode(), None, evidence)
             events.append(step)
         await decide(videos, events)
         await database.aclose()
@@ -208,7 +207,7 @@ def test_with_no_labels_it_picks_100_along_the_dial(measured, library, monkeypat
     picked = [pair.score for pair in tuning.to_label]
     assert [picked.count(score) for score in AGREEMENT] == [20, 15, 20, 20, 10, 10, 5]
     assert (tuning.outcome, library.tune()) == ("no_labels", tuning)
-    monkeypatch.setattr(picks, "SAMPLE", 40)
+    monkeypatch.setattr("sameframe.tuning.study.SAMPLE", 40)
     assert 0 < sum(each.unlabelled for each in library.tune().histogram) <= 40
 
 

@@ -8,9 +8,9 @@ from contextlib import aclosing
 
 import pytest
 
-from sameframe.agents import cores
-from sameframe.agents.workers import WorkerLostError, Workers
 from sameframe.media.progress import advance
+from sameframe.pool import cores
+from sameframe.pool.workers import WorkerLostError, Workers
 from tests.conftest import on_linux
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from sameframe.agents import jobs
-from sameframe.agents.workers import Runner, WorkerLostError
 from sameframe.media.addresses import AllowedHosts, local_path
 from sameframe.media.limits import VIDEO_LIMITS, FetchLimits
+from sameframe.pool import jobs
+from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import (
     DecodeError,
     FetchError,

@@ -1,4 +1,4 @@
-"""Ledger entries in; one shard's verified candidates out."""
+"""The matcher: ledger entries in; one shard's verified candidates out."""
 
 import asyncio
 import logging
@@ -8,22 +8,24 @@ from typing import Protocol
 
 from threadpoolctl import ThreadpoolController
 
-from sameframe.agents import jobs
-from sameframe.agents.glance import glance
-from sameframe.agents.workers import Runner, WorkerLostError
+from sameframe.matching.decide.pictures import is_linked
 from sameframe.matching.distances import Measured, candidate
-from sameframe.matching.screening import screen, to_screen
-from sameframe.matching.shard import Shard, queries_of
-from sameframe.matching.shortlists import choose, may_be_chosen, reach_at
-from sameframe.matching.table import Query, Shortlists
+from sameframe.matching.index.screening import screen, to_screen
+from sameframe.matching.index.shard import Query, Shard, Shortlists, queries_of
+from sameframe.matching.index.shortlists import ALL_SHORTLISTS, choose, may_be_chosen, search_params
+from sameframe.pool import jobs
+from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import SameframeError
-from sameframe.schemas.evidence import ShardAnswer
+from sameframe.schemas.evidence import Hit, ShardAnswer
 from sameframe.schemas.fingerprint import Fingerprint, Media
 from sameframe.schemas.ledger import Entry, runs
 from sameframe.schemas.paging import pages
-from sameframe.store.trouble import damaged_record
+from sameframe.schemas.policy import DEFAULT_POLICY, thresholds
+from sameframe.store.errors import damaged_record
 
 Others = Mapping[int, tuple[str, Media]]  # by entry, a video's id and its content
+# Not the library's, so that the tolerance moves only the decision.
+LIMITS = thresholds(DEFAULT_POLICY)
 
 
 class Stored(Protocol):
@@ -72,8 +74,8 @@ class Matcher:
         queries = queries_of(earlier)
         if len(queries) < len(earlier):
             raise damaged_record(f"content that ledger entry {entry.seq} needs is gone")
-        most = reach_at(entry.pictures)
-        started = await self._start([q._replace(reach=min(q.reach, most)) for q in queries])
+        most = search_params(entry.pictures)
+        started = await self._start([q._replace(params=min(q.params, most)) for q in queries])
         try:
             return await asyncio.gather(*started.values())
         finally:
@@ -82,13 +84,17 @@ class Matcher:
 
     async def look_up(self, media: Media, quickly: Runner | None = None) -> ShardAnswer:
         """Scans everything and verifies all that is shortlisted, or `quickly` the likeliest."""
-        query = Query(self.shard.seq + 1, 0, media, reach_at(self.shard.pictures if quickly else 0))
+        query = Query(
+            self.shard.seq + 1, 0, media, search_params(self.shard.pictures if quickly else 0)
+        )
         shortlists = self.shard.search([query])[query.seq]
         others = await self._stored.media(choose(shortlists, None, every=True))
         if not quickly:
             return await self._answer(query, shortlists, others)
         await self._screen([query], {query.seq: shortlists})
-        found = await glance(media, shortlists, {n: m for n, (_, m) in others.items()}, quickly)
+        found = await quick_lookup(
+            media, shortlists, {n: m for n, (_, m) in others.items()}, quickly
+        )
         candidates = tuple(
             candidate(media, seq, *other, found.get(seq, (None, None)))
             for seq, other in others.items()
@@ -115,7 +121,7 @@ class Matcher:
         return answers
 
     async def _screen(self, queries: Sequence[Query], found: Mapping[int, Shortlists]) -> None:
-        asked = [(q.reach, q.media.picture, found[q.seq]) for q in queries if q.media.picture]
+        asked = [(q.params, q.media.picture, found[q.seq]) for q in queries if q.media.picture]
         stored = await self._stored.thumbnails({seq for each in asked for seq in to_screen(*each)})
         with _one_thread():
             for each in asked:
@@ -153,3 +159,27 @@ class Matcher:
                 log.exception("a pair could not be verified")
                 break
         return None
+
+
+async def quick_lookup(
+    own: Media, shortlists: Sequence[list[Hit]], others: Mapping[int, Media], runner: Runner
+) -> dict[int, Measured]:
+    """By ledger entry. Each pair is a job of its own, so that they spread over the cores."""
+    measuring: dict[int, asyncio.Task[list[Measured]]] = {}
+
+    async def matches(seq: int) -> bool:
+        if seq not in measuring:
+            measuring[seq] = asyncio.create_task(runner.run(jobs.verify, own, [others[seq]]))
+        [(comparison, timeline)] = await measuring[seq]
+        return bool(timeline or (comparison and is_linked(comparison, LIMITS)))
+
+    async def walk(hits: list[Hit], step: int) -> None:
+        seqs = [hit.seq for n, hit in enumerate(hits) if n < hit.promising_to and hit.seq in others]
+        for start in range(0, len(seqs), step):
+            *_, last = await asyncio.gather(*map(matches, seqs[start : start + step]))
+            if not last:
+                return
+
+    lists = zip(shortlists, ALL_SHORTLISTS, strict=False)
+    await asyncio.gather(*(walk(hits, shortlist_name.verified) for hits, shortlist_name in lists))
+    return {seq: task.result()[0] for seq, task in measuring.items()}

@@ -7,12 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.ledger import MOST_IDS, Action, Event, PolicySet, new_act
 from sameframe.schemas.paging import pages
 from sameframe.schemas.policy import Policy, policy_for
-from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.schemas.reports import Channel, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Video
 from sameframe.store.videos import Videos
@@ -51,7 +50,7 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
     ) -> list[ReplayReport]:
         """What each policy would change, among the videos last seen in a range. Changes nothing."""
-        from sameframe.agents.replayer import dry_run
+        from sameframe.replay.dry_run import dry_run
 
         whole = [await self._whole(policy) for policy in policies]
         async with self._history() as videos:
@@ -61,19 +60,19 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
         self, policy: PolicyLike, *, since: datetime | None = None, until: datetime | None = None
     ) -> AsyncGenerator[Verdict, None]:
         """Every video's verdict as it would be under a policy. Changes nothing."""
-        from sameframe.agents.replayer import replayed
-        from sameframe.matching.revisions import merged, numbered
+        from sameframe.matching.decide.state import merged, numbered
+        from sameframe.replay.dry_run import replayed
 
         whole, position = await self._whole(policy), 0
         async with self._history() as videos:
-            [board] = await replayed(videos.cases, await videos.cases.all_tied(), [whole])
+            [state] = await replayed(videos.history, await videos.history.all_tied(), [whole])
             while page := await videos.verdicts_after(position, PAGE):
                 position, ids = page[-1][0], [verdict.video_id for _, verdict in page]
                 wanted = await videos.answers(ids, since, until)
-                stored = await videos.get([v for v in wanted if v in board.videos])
+                stored = await videos.get([v for v in wanted if v in state.videos])
                 for _, verdict in page:
                     if video := stored.get(verdict.video_id):
-                        yield numbered(merged(video, board.videos[verdict.video_id]), video).verdict
+                        yield numbered(merged(video, state.videos[verdict.video_id]), video).verdict
                     elif verdict.video_id in wanted:
                         yield verdict
 
@@ -183,5 +182,5 @@ class Desk(AbstractAsyncContextManager["Desk", None]):
     async def _change(self, events: Sequence[Event]) -> list[Verdict]:
         """History is about to be played again, so what it lacks is made up first."""
         async with self._history() as videos:
-            incomplete = bool(events and await videos.cases.incomplete())
+            incomplete = bool(events and await videos.history.incomplete())
         return await self._submit([new_act("recheck"), *events] if incomplete else events)

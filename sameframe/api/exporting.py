@@ -8,8 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from sameframe.feeds.cells import id_cell
-from sameframe.feeds.sheets import VERDICT_COLUMNS, header, lines, verdict_row
+from sameframe.feeds.spreadsheet import VERDICT_COLUMNS, header, id_cell, lines, verdict_row
 from sameframe.schemas.paging import pages
 from sameframe.store.database import Database
 from sameframe.store.videos import Videos

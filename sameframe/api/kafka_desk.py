@@ -11,7 +11,7 @@ from sameframe.api.desk import Desk, PolicyLike
 from sameframe.schemas.ledger import Act, Event
 from sameframe.schemas.messages import Appended
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.schemas.reports import PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.videos import Videos
 from sameframe.streams.kafka import wire
@@ -67,7 +67,7 @@ class KafkaDesk(Desk):
         if self._replica.outcomes_offset >= end * NEARLY:
             return None
         if not self._scan or self._scan.end != end:
-            await (scan := Scan(self._broker, end)).survey()
+            await (scan := Scan(self._broker, end)).read_all()
             self._scan = scan
         return self._scan
 
@@ -81,7 +81,7 @@ class KafkaDesk(Desk):
         """An entry's number is not known until it is resolved, so each is known by its time."""
         broker, replica, now = self._broker, self._replica, datetime.now(UTC)
         records = [Appended(now + timedelta(microseconds=n), e) for n, e in enumerate(events)]
-        # A recheck has no case to be known by. It is resolved before the change that follows it.
+        # A recheck has no step to be known by. It is resolved before the change that follows it.
         waiting = {r.at for r in records if not isinstance(r.event, Act) or r.event.video_ids}
         verdicts = list[Verdict]()
         async with self._history():
@@ -94,7 +94,7 @@ class KafkaDesk(Desk):
                     for outcome in await replica.record(
                         wire.outcomes(messages), messages[-1].offset + 1
                     ):
-                        made = outcome.policy or next(iter(outcome.cases), None)
+                        made = outcome.policy or next(iter(outcome.steps), None)
                         if made and made.at in waiting:
                             waiting.remove(made.at)
                             verdicts += outcome.verdicts

@@ -14,7 +14,7 @@ from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Appended
 from sameframe.schemas.received import Received
-from sameframe.schemas.status import StageStatus
+from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.verdict import Verdict
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import Publisher

@@ -14,19 +14,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from sameframe.agents import jobs
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.renderer import Renderer
-from sameframe.agents.workers import Workers
+from sameframe.api.compare import File, media_of
 from sameframe.api.desk import Desk
 from sameframe.api.lookups import Lookups
-from sameframe.api.pairs import File, media_of
 from sameframe.fingerprint.model_file import chosen_model
+from sameframe.pool import jobs
+from sameframe.pool.workers import Workers
 from sameframe.schemas.chart import Chart, chart_from
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import Charted, Event
 from sameframe.schemas.policy import policy_for
-from sameframe.schemas.status import LibraryStatus
+from sameframe.schemas.reports import LibraryStatus
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.given import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
@@ -35,11 +35,11 @@ from sameframe.store.fetch_cache import FetchCache
 from sameframe.store.folder import Folder
 from sameframe.store.status import status_of
 from sameframe.store.videos import Videos
-from sameframe.streams.charts import between_charts
+from sameframe.streams.batches import between_charts
 from sameframe.tuning.records import Labels, Tuning
 
 if TYPE_CHECKING:
-    from sameframe.streams.embedded import Embedded
+    from sameframe.streams.embedded.runtime import Embedded
 
 PAGE = 1000
 FOLLOW_S = 0.2
@@ -163,7 +163,7 @@ class AsyncLibrary(Desk):
         With `model`, the new folder's fingerprints are renewed from the stored sketches.
         """
         if into is not None:
-            from sameframe.streams.copying import copy_library
+            from sameframe.streams.embedded.copying import copy_library
 
             return await copy_library(self._folder, Path(into), chosen_model(model))
         if model:
@@ -195,7 +195,7 @@ class AsyncLibrary(Desk):
 
     def _runtime(self) -> "tuple[Embedded, Workers]":
         """Only when there is something to judge: reading verdicts needs no FAISS."""
-        from sameframe.streams.embedded import Embedded
+        from sameframe.streams.embedded.runtime import Embedded
 
         if not self._running:
             self._running = Embedded(self._folder, workers := self._workers_at_hand()), workers

@@ -11,23 +11,22 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter
-from sameframe.agents.workers import Workers
 from sameframe.api.library import AsyncLibrary
+from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.received import Received, now_ns
-from sameframe.schemas.status import StageStatus
+from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.upload import upload_from
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.given import Checked
-from sameframe.store.activity import Activity
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
-from sameframe.store.doubts import Doubts
-from sameframe.store.inbox import InboxTable
+from sameframe.store.review_queue import ReviewQueue
+from sameframe.store.status import Activity
 from sameframe.store.videos import Videos
-from sameframe.streams.inbox import Inbox
+from sameframe.streams.inbox import Inbox, InboxTable
 
 LEAVE_S = 10  # a client can wait for ever for a broker that is down
 
@@ -42,7 +41,7 @@ class Served(AsyncLibrary):
             reader = await Database.open(self._folder.database.file)
             await self._closers.enter_async_context(aclosing(reader))
             self.videos, self.catalogue = Videos(reader), Catalogue(reader)
-            self.doubts, self.activity = Doubts(reader), Activity(reader)
+            self.review_queue, self.activity = ReviewQueue(reader), Activity(reader)
             runtime, _ = await self._start()
             await runtime.look_up(Media())  # loads the indexes before anyone waits for them
             # Lookups have workers of their own, so that they wait behind no upload's video.

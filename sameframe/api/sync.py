@@ -8,15 +8,13 @@ from typing import Any, Self, TypeVar, TypeVarTuple
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from sameframe.api.compare import File, compare_async
 from sameframe.api.desk import PolicyLike
 from sameframe.api.library import AsyncLibrary
-from sameframe.api.pairs import File, compare_async
-from sameframe.schemas.channel import Channel
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.replay import PolicyRecord, ReplayReport
-from sameframe.schemas.status import LibraryStatus
+from sameframe.schemas.reports import Channel, LibraryStatus, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.given import UploadLike
 from sameframe.tuning.records import Labels, Tuning

@@ -9,19 +9,19 @@ from tempfile import TemporaryDirectory
 
 from typer import echo
 
-from sameframe.agents.workers import Workers
 from sameframe.api.library import AsyncLibrary
-from sameframe.api.survey import Survey, survey
 from sameframe.cli.ingest import progress
 from sameframe.cli.output import complain, plain, print_json
 from sameframe.cli.saving import saved
 from sameframe.cli.spool import spooled
+from sameframe.gallery.groups import FolderScan, scan_folder
+from sameframe.gallery.page import gallery_page, space
+from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
 from sameframe.sources.folders import bundles, is_media, read_bundle
 from sameframe.store.database import Database
 from sameframe.store.folder import DATABASE
-from sameframe.web.gallery import gallery_page, space
 
 
 @spooled
@@ -46,7 +46,7 @@ async def run_gallery(
                     counts[verdict.status] += 1
                     show(counts)
         async with Database.frozen(data / DATABASE) as database, aclosing(Workers()) as workers:
-            found = await survey(database, uploads, workers)
+            found = await scan_folder(database, uploads, workers)
             out.writelines(await gallery_page(folder, found, workers))
     _report(found, output, as_json)
 
@@ -64,10 +64,10 @@ def _uploads(folder: Path) -> Iterator[Upload]:
                 complain(read)
 
 
-def _report(found: Survey, output: Path, as_json: bool) -> None:
+def _report(found: FolderScan, output: Path, as_json: bool) -> None:
     for group in found.groups if as_json else ():
         spares = [str(spare.copy.file) for spare in group.spares]
-        print_json({"keep": str(group.keeper.file), "spares": spares, "bytes": group.size})
+        print_json({"keep": str(group.best.file), "spares": spares, "bytes": group.size})
     count, size = sum(len(g.spares) for g in found.groups), sum(g.size for g in found.groups)
     unread = f"; {len(found.unread):,} could not be read" if found.unread else ""
     echo(

@@ -11,7 +11,7 @@ from sameframe.cli.spool import spooled
 from sameframe.cli.times import moment
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.policy import Policy, policy_for
-from sameframe.schemas.replay import ReplayReport
+from sameframe.schemas.reports import ReplayReport
 from sameframe.schemas.verdict import Verdict
 
 KINDS = {

@@ -9,16 +9,14 @@ from typing import BinaryIO
 
 from typer import echo
 
-from sameframe.api.importing import Importer
-from sameframe.api.old_decisions import Kind
 from sameframe.cli.ingest import progress
 from sameframe.cli.output import complain, plain, print_json
 from sameframe.cli.saving import saved
 from sameframe.cli.spool import spooled
-from sameframe.feeds.cells import id_cell
-from sameframe.feeds.sheets import VERDICT_COLUMNS, header, lines, verdict_row
+from sameframe.feeds.spreadsheet import VERDICT_COLUMNS, header, id_cell, lines, verdict_row
+from sameframe.hash_import.importer import Importer, Kind
+from sameframe.hash_import.table import OldRow
 from sameframe.schemas.errors import InputError
-from sameframe.sources.old_table import OldRow
 
 EXAMPLES = 3
 MOST_FAULTS = 20  # a table of 64-bit hashes has one in every row

@@ -78,15 +78,15 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
     last: Pixels | None = None
     kept = False  # the frame on screen has a keyframe
     for slot, (time, frame) in enumerate(reel.frames):
-        glance = cv2.resize(
+        thumbnail = cv2.resize(
             cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), GLANCE, interpolation=cv2.INTER_AREA
         )
-        if np.ptp(glance) < FLAT_LEVELS:
+        if np.ptp(thumbnail) < FLAT_LEVELS:
             last = None
             continue
-        repeat = last is not None and cv2.norm(glance, last, cv2.NORM_INF) <= REPEAT_LEVELS
+        repeat = last is not None and cv2.norm(thumbnail, last, cv2.NORM_INF) <= REPEAT_LEVELS
         if not repeat:
-            last, kept = glance, False
+            last, kept = thumbnail, False
         if slot >= next_keyframe and not kept:
             keyframes.append(Keyframe(len(times), frame_fingerprint(frame, model)))
             step = gap * dice.uniform(0.85, 1.15) if gap > 1 else 1

@@ -6,9 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sameframe.fingerprint.hashes import fixed_hashes
+from sameframe.fingerprint.hashes import fixed_hashes, region_hashes
 from sameframe.fingerprint.model import Model, load_model
-from sameframe.fingerprint.regions import region_hashes
 from sameframe.fingerprint.sketch import shrink, write_sketch
 from sameframe.media.decode import Decoded, Pixels, decode
 from sameframe.media.files import read_file

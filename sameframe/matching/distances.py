@@ -1,12 +1,30 @@
-"""Two uploads as a candidate, with the Hamming distances between them."""
+"""Hamming distances between 256-bit codes, and between two uploads."""
 
 from struct import unpack
 
-from sameframe.matching.hamming import distance
+import numpy as np
+from numpy.typing import NDArray
+
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Timeline
 from sameframe.schemas.fingerprint import REGIONS, Fingerprint, Media
 
+ROWS_AT_ONCE = 128
 Measured = tuple[Comparison | None, Timeline | None]
+
+
+def all_distances(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Each row of `a` to each of `b`. Exact opposites, at 256, are given as 255."""
+    left, right = a.view(np.uint64), np.ascontiguousarray(b.view(np.uint64).T)
+    distances = np.empty((len(a), len(b)), np.uint8)
+    for start in range(0, len(a), ROWS_AT_ONCE):
+        some = slice(start, start + ROWS_AT_ONCE)
+        counts = np.bitwise_count(left[some, :, None] ^ right)
+        distances[some] = counts.sum(1, np.uint16).clip(max=255)
+    return distances
+
+
+def distance(a: bytes, b: bytes) -> int:
+    return (int.from_bytes(a) ^ int.from_bytes(b)).bit_count()
 
 
 def candidate(own: Media, seq: int, video_id: str, other: Media, measured: Measured) -> Candidate:

@@ -19,11 +19,10 @@ from aiohttp.http_exceptions import LineTooLong
 from yarl import URL
 
 from sameframe.media import open_files
-from sameframe.media.addresses import AllowedHosts, is_public
+from sameframe.media.addresses import AllowedHosts, is_public, web_url
 from sameframe.media.connections import FILES_FOR_A_DOWNLOAD, BoundedConnector, IdleConnections
+from sameframe.media.files import delete_abandoned, temporary_file
 from sameframe.media.limits import MAX_HEADER_BYTES, MAX_UNPACKING, FetchLimits, too_large
-from sameframe.media.temporary import delete_abandoned, temporary_file
-from sameframe.media.urls import web_url
 from sameframe.schemas.errors import FetchError, UnchangedError
 from sameframe.schemas.ledger import Validators
 

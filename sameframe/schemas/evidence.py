@@ -99,7 +99,7 @@ class Candidate(Struct, frozen=True, array_like=True):
     timeline: Timeline | None = None
 
 
-class Hint(Struct, frozen=True, array_like=True, gc=False):
+class HashMatch(Struct, frozen=True, array_like=True, gc=False):
     """Another video, proposed by an imported table where one of the two has no picture."""
 
     video_id: str

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from sameframe.schemas.cases import Seen, ends_content
+from sameframe.schemas.history import Observation, ends_content
 from sameframe.schemas.ledger import Event, Fingerprinted
 from sameframe.schemas.messages import Outcomes
 from sameframe.schemas.policy import Policy
@@ -44,7 +44,9 @@ def upgraded_event(event: Event) -> Event:
 
 def _upgraded_outcome(old: _Outcome) -> Outcome:
     """Nothing was searched for again then, after a removal or a change of picture."""
-    outdated = (c for c in old.cases if ends_content(c) or (isinstance(c, Seen) and c.replaces))
+    outdated = (
+        c for c in old.steps if ends_content(c) or (isinstance(c, Observation) and c.replaces)
+    )
     sighting = Sighting(**asdict(old.sighting), latest=None) if old.sighting else None
     outcome = Outcome(**asdict(old))
-    return replace(outcome, sighting=sighting, outdated=tuple(case.video_id for case in outdated))
+    return replace(outcome, sighting=sighting, outdated=tuple(step.video_id for step in outdated))

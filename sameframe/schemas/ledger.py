@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sameframe.schemas.chart import Chart
-from sameframe.schemas.evidence import Hint
+from sameframe.schemas.evidence import HashMatch
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Hashes, Media
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.upload import Upload
@@ -27,7 +27,7 @@ Action = Literal[
     "lift",
     "clear",
     "recheck",  # search again for the videos whose evidence is known to be incomplete
-    "overwrite",  # only in a case: a file that is its own id now shows something else
+    "overwrite",  # only in a step: a file that is its own id now shows something else
 ]
 MOST_IDS = 1024  # in one entry
 DIGEST_BYTES = 8  # of a file's SHA-256; they only tell one video's files apart
@@ -90,7 +90,7 @@ class Imported(Struct, frozen=True, array_like=True):
     """What someone's own table still knows of a thumbnail that is gone."""
 
     hashes: Hashes
-    hints: tuple[Hint, ...]  # among that table's other rows, and the library as it was
+    hints: tuple[HashMatch, ...]  # among that table's other rows, and the library as it was
 
 
 class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):

@@ -107,7 +107,7 @@ def thresholds(policy: Policy) -> Thresholds:
     return dialled._replace(**policy.overrides)
 
 
-class Rules(NamedTuple):
+class CompiledPolicy(NamedTuple):
     """A policy, ready to decide with."""
 
     limits: Thresholds
@@ -115,8 +115,8 @@ class Rules(NamedTuple):
     never_hide: frozenset[str]
 
 
-def rules(policy: Policy) -> Rules:
-    return Rules(thresholds(policy), policy.edits, frozenset(policy.never_hide))
+def compile_policy(policy: Policy) -> CompiledPolicy:
+    return CompiledPolicy(thresholds(policy), policy.edits, frozenset(policy.never_hide))
 
 
 DEFAULT_POLICY = Policy(PRESETS["default"])

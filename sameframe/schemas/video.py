@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from sameframe.schemas.cases import Case, Seen
 from sameframe.schemas.chart import Chart
-from sameframe.schemas.replay import PolicyRecord
+from sameframe.schemas.history import HistoryStep, Observation
+from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 
 # Orders a video's uploads: when it was seen, and then when it was received, both in nanoseconds.
@@ -61,7 +61,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     """Everything that one ledger entry changed."""
 
     seq: int
-    cases: tuple[Case, ...] = ()
+    steps: tuple[HistoryStep, ...] = field(default=(), name="cases")  # its name in stored outcomes
     videos: tuple[Video, ...] = ()
     verdicts: tuple[Verdict, ...] = ()  # only new revisions
     sighting: Sighting | None = None
@@ -70,6 +70,6 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     part: int = 0
     parts: int = 1
     chart: Chart | None = None
-    rewritten: tuple[Seen, ...] = ()  # earlier cases, each in the place of the one that it was
+    rewritten: tuple[Observation, ...] = ()  # earlier steps, each to replace the one that it was
     rechecked: bool = False  # all incomplete evidence was searched for again
     outdated: tuple[str, ...] = ()  # videos that the evidence on others still counts wrongly

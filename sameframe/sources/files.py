@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, tee
 from pathlib import Path
@@ -10,15 +10,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sameframe.media.addresses import local_path
+from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
 from sameframe.sources.cells import uploads_in
-from sameframe.sources.documents import json_lines, json_values
 from sameframe.sources.folders import bundle_of, bundles, infos_for, is_media, read_bundle
-from sameframe.sources.objects import uploads_among
+from sameframe.sources.json_files import json_lines, json_values, uploads_among
 from sameframe.sources.reading import Read, Reading
 from sameframe.sources.tables import TITLE_LINES, splits, table_rows
-from sameframe.sources.text import MAX_RECORD, STANDARD_INPUT, name_of, opened, pieces
+from sameframe.sources.text import ENCODING, MAX_RECORD, STANDARD_INPUT, name_of, opened, pieces
 from sameframe.sources.yt_dlp import INFO
 
 TABLE_SUFFIXES = ".csv", ".tsv", ".tab"
@@ -159,3 +159,35 @@ def _format(lines: Iterator[str], suffix: str, reading: Reading) -> str:
                 return "table"
         next(ahead, None)
     return "lines" if empty else "table"
+
+
+def read_uploads(
+    *sources: str | os.PathLike[str],
+    columns: Mapping[str, str] | None = None,
+    query: str | None = None,
+    encoding: str = ENCODING,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    on_error: Callable[[InputError], object] | None = None,
+) -> Iterator[Upload | Chart]:
+    """Whatever `sameframe ingest` reads, one upload at a time. Nothing is fetched.
+
+    A bad row raises `InputError`, unless `on_error` is there to take it.
+    """
+    reading = Reading(
+        columns=columns or {},
+        query=query,
+        encoding=encoding,
+        date_order=date_order,
+        decimal=decimal,
+    )
+    names = [os.fspath(source) for source in sources]
+    for name in names:
+        check_source(name)
+    for read in read_sources(names, reading):
+        if not isinstance(read, InputError):
+            yield read
+        elif on_error:
+            on_error(read)
+        else:
+            raise read

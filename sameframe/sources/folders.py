@@ -8,7 +8,7 @@ from typing import Any
 
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload, upload_from
-from sameframe.sources.documents import json_values
+from sameframe.sources.json_files import json_values
 from sameframe.sources.reading import Read
 from sameframe.sources.text import ENCODING, opened, pieces
 from sameframe.sources.yt_dlp import (

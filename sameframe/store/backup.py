@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from sameframe.schemas.errors import LibraryError
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
+from sameframe.store.errors import RESTORE, keeping
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.ledger import Ledger
 from sameframe.store.titles import INDEX_COMPLAINT, reindex_titles
-from sameframe.store.trouble import RESTORE, keeping
 
 BATCH = 2000
 

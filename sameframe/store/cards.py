@@ -24,7 +24,7 @@ _CARD = f"""v.video_id, {_CLUSTER}, v.status, v.title, v.channel_id, v.language,
         SELECT language FROM videos WHERE video_id = {_CLUSTER}
         UNION SELECT DISTINCT language FROM videos WHERE duplicate_of = {_CLUSTER}
     ) WHERE language IS NOT NULL AND language IS NOT v.language),
-    (SELECT json_group_array(region) FROM placings WHERE cluster_id = {_CLUSTER}),
+    (SELECT json_group_array(region) FROM feed_entries WHERE cluster_id = {_CLUSTER}),
     v.seen_at, NULL"""
 
 
@@ -34,8 +34,8 @@ class Catalogue:
 
     async def regions(self) -> list[str]:
         query = """WITH RECURSIVE each (name) AS (
-            SELECT min(region) FROM placings
-            UNION ALL SELECT (SELECT min(region) FROM placings WHERE region > name)
+            SELECT min(region) FROM feed_entries
+            UNION ALL SELECT (SELECT min(region) FROM feed_entries WHERE region > name)
             FROM each WHERE name IS NOT NULL LIMIT ?
         ) SELECT name FROM each WHERE name IS NOT NULL"""
         return [name for (name,) in await self._database.read(query, MOST_REGIONS)]

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, s
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import aiosqlite
 import msgspec
@@ -18,8 +18,8 @@ import msgspec
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.paging import pages
 from sameframe.store.atomic import create_private
+from sameframe.store.errors import UNWRITABLE, explained, kind_of
 from sameframe.store.schema import migrate, pending_migrations
-from sameframe.store.trouble import UNWRITABLE, explained, kind_of
 
 IN_MEMORY = Path(":memory:")
 BUSY_S = 60  # another process holds the write lock for one batch at a time
@@ -260,3 +260,30 @@ class Transaction:
 
     async def set(self, **settings: object) -> None:
         await self.insert("REPLACE INTO settings VALUES {}", list(settings.items()))
+
+
+class _Connection:
+    """As much of aiosqlite's as an open `Database` uses."""
+
+    def __init__(self, file: Path) -> None:
+        self._connection = sqlite3.connect(file, isolation_level=None)
+
+    async def execute(self, query: str) -> None:
+        self._connection.execute(query)
+
+    async def execute_fetchall(self, query: str, parameters: Sequence[object]) -> list[Any]:
+        return self._connection.execute(query, parameters).fetchall()
+
+    async def commit(self) -> None:
+        self._connection.commit()
+
+    async def rollback(self) -> None:
+        self._connection.rollback()
+
+    async def close(self) -> None:
+        self._connection.close()
+
+
+async def open_inline(file: Path) -> Database:
+    await (await Database.open(file)).aclose()  # checks it, and brings its schema up to date
+    return Database(cast(aiosqlite.Connection, _Connection(file)), file)

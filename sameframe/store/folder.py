@@ -13,13 +13,13 @@ from sameframe.fingerprint.model_file import BUILT_IN, BUILT_IN_MODEL, model_nam
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import PolicySet
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
-from sameframe.schemas.replay import PolicyRecord
+from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent, admit
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
+from sameframe.store.errors import RESTORE, keeping
 from sameframe.store.ledger import Ledger
-from sameframe.store.trouble import RESTORE, keeping
 from sameframe.store.videos import Videos, record_within
 
 DATABASE = "sameframe.db"

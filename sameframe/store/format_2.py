@@ -9,8 +9,8 @@ from sameframe.schemas.format_2 import upgraded_event
 from sameframe.schemas.ledger import Event
 from sameframe.store.admission import Numbered, admit
 from sameframe.store.database import Transaction
+from sameframe.store.errors import Stored
 from sameframe.store.ledger_rows import TIME
-from sameframe.store.trouble import Stored
 from sameframe.store.videos import is_withheld
 
 BATCH = 200  # entries; each may be a video

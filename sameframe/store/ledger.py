@@ -14,7 +14,7 @@ from sameframe.schemas.upload import video_key
 from sameframe.store import ledger_rows as rows
 from sameframe.store.admission import Sent, admit
 from sameframe.store.database import Database, among
-from sameframe.store.trouble import damaged_record
+from sameframe.store.errors import damaged_record
 
 BATCH_BYTES = 16 << 20
 

@@ -23,7 +23,7 @@ from sameframe.schemas.ledger import (
     Uploaded,
 )
 from sameframe.schemas.upload import Upload
-from sameframe.store.trouble import Stored
+from sameframe.store.errors import Stored
 
 
 class Details(Struct, frozen=True, array_like=True, omit_defaults=True):

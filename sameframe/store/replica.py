@@ -110,6 +110,6 @@ def with_media(entry: Entry, event: Event) -> Entry:
 
 
 def _joined(parts: list[Outcome]) -> Outcome:
-    lists = ("cases", "videos", "verdicts", "rewritten")
+    lists = ("steps", "videos", "verdicts", "rewritten")
     whole = {name: (*chain(*(getattr(part, name) for part in parts)),) for name in lists}
     return replace(parts[0], **whole, parts=1) if len(parts) > 1 else parts[0]

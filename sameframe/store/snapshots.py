@@ -9,8 +9,7 @@ from zipfile import ZipFile
 
 import msgspec
 
-from sameframe.matching.shard import Shard
-from sameframe.matching.table import Table
+from sameframe.matching.index.shard import Shard, Table
 from sameframe.store.atomic import replace_file
 
 FORMAT = 3

@@ -1,4 +1,4 @@
-"""What the ledger has led to: evidence, verdicts, videos and sightings."""
+"""What the ledger has led to: verdicts, videos, and the tables that pages read."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -7,22 +7,29 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from sameframe.schemas.cases import Acted, ends_content
 from sameframe.schemas.credentials import masked_address
+from sameframe.schemas.history import OperatorAction, ends_content
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
-from sameframe.schemas.replay import PolicyRecord
+from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Video
-from sameframe.store.cases import Cases, record_cases, revise_cases
-from sameframe.store.channels import Channels
+from sameframe.store.channels import Channels, flag_channels
 from sameframe.store.database import Database, Transaction, among
 from sameframe.store.erasure import erase_content, erase_results, erase_uploads
+from sameframe.store.errors import Stored
+from sameframe.store.feeds import place, record_charts
+from sameframe.store.history import History, record_cases, revise_history
+from sameframe.store.imported_hashes import StoredHashes
 from sameframe.store.ledger import Ledger
-from sameframe.store.old_hashes import StoredHashes
-from sameframe.store.projections import project
+from sameframe.store.review_queue import note_doubts
 from sameframe.store.sightings import record_sightings, stored_time, unseen_since
-from sameframe.store.trouble import Stored
+from sameframe.store.titles import index_titles
 
+# What a rebuild replaces. It leaves the log of flags, in which followers keep their places.
+PROJECTIONS = (
+    *("listings", "feed_entries", "titles", "review_queue", "spam_flags", "clearances"),
+    *("charts", "charted"),
+)
 COMMONEST_FAILURES = 5
 
 _verdict = Stored(msgspec.json.Decoder(Verdict).decode)
@@ -40,9 +47,23 @@ _COLUMNS = ", ".join([*_JUDGED, *_KNOWN, *_FACTS, "thumbnail_withheld", "video_w
 _CURRENT = "videos JOIN verdicts USING (video_id, revision)"
 
 
+async def project(
+    transaction: Transaction, outcomes: Sequence[Outcome], videos: Collection[Video]
+) -> None:
+    """`videos` are those that the outcomes changed, and are already recorded."""
+    moved = await record_charts(transaction, [o.chart for o in outcomes if o.chart])
+    moved |= {o.sighting.video_id for o in outcomes if o.sighting and o.sighting.region}
+    if videos or moved:
+        await place(transaction, [*(video.verdict.video_id for video in videos), *moved])
+    if videos:
+        await index_titles(transaction, videos)
+        await note_doubts(transaction, videos)
+    await flag_channels(transaction, outcomes, videos)
+
+
 class Videos:
     def __init__(self, database: Database, keeps_keys: bool = False) -> None:
-        self._database, self.cases, self._keeps_keys = database, Cases(database), keeps_keys
+        self._database, self.history, self._keeps_keys = database, History(database), keeps_keys
         self.ledger = Ledger(database)
         self.channels, self.hashes = Channels(database), StoredHashes(database)
 
@@ -65,27 +86,31 @@ class Videos:
         """Writes consecutive outcomes and the place reached, together or not at all."""
         start, erased = 0, False
         async with self._database.transaction() as transaction:
-            for place, outcome in enumerate(outcomes):
-                gone = [c for c in outcome.cases if isinstance(c, Acted) and ends_content(c)]
+            for number, outcome in enumerate(outcomes):
+                gone = [
+                    c for c in outcome.steps if isinstance(c, OperatorAction) and ends_content(c)
+                ]
                 if gone or outcome.rewritten or outcome.rechecked or outcome.outdated:
-                    await record_within(transaction, outcomes[start:place])
-                    await revise_cases(transaction, outcome, [case.video_id for case in gone])
+                    await record_within(transaction, outcomes[start:number])
+                    await revise_history(transaction, outcome, [step.video_id for step in gone])
                     await self._erase(transaction, outcome, gone)
-                    start, erased = place, erased or bool(gone)
+                    start, erased = number, erased or bool(gone)
             await record_within(transaction, outcomes[start:])
         if erased:
             await self._database.scrub()
 
-    async def _erase(self, transaction: Transaction, outcome: Outcome, gone: list[Acted]) -> None:
+    async def _erase(
+        self, transaction: Transaction, outcome: Outcome, gone: list[OperatorAction]
+    ) -> None:
         seq = outcome.seq
-        if removed := [case.video_id for case in gone if case.action == "remove"]:
+        if removed := [step.video_id for step in gone if step.action == "remove"]:
             await erase_uploads(transaction, seq, removed, self._keeps_keys)
             # One that was removed already keeps the verdict that says so.
             newly = [
                 verdict.video_id for verdict in outcome.verdicts if verdict.status == "removed"
             ]
             await erase_results(transaction, seq, newly)
-        if overwritten := [case.video_id for case in gone if case.action == "overwrite"]:
+        if overwritten := [step.video_id for step in gone if step.action == "overwrite"]:
             await erase_content(transaction, seq, overwritten)
 
     async def get(self, video_ids: Collection[str]) -> dict[str, Video]:

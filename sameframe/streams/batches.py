@@ -1,9 +1,12 @@
-"""Let one stage of a stream run ahead of the next."""
+"""Shaping async streams: batches that let one stage run ahead, and charts among uploads."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
 from contextlib import aclosing, nullcontext
 from typing import TypeVar
+
+from sameframe.schemas.chart import Chart
+from sameframe.schemas.verdict import Verdict
 
 Item = TypeVar("Item")
 
@@ -58,3 +61,28 @@ async def batches(
     finally:
         filling.cancel()
         await asyncio.wait([filling])
+
+
+async def between_charts(
+    events: AsyncIterable[Item | Chart],
+    judge: Callable[[AsyncIterable[Item]], AsyncGenerator[Verdict, None]],
+    publish: Callable[[Chart], Awaitable[object]],
+) -> AsyncGenerator[Verdict, None]:
+    """A chart waits for the uploads before it, so that a feed goes from one chart to the next."""
+    rest, charts = aiter(events), list[Chart]()
+
+    async def until_a_chart() -> AsyncGenerator[Item, None]:
+        async for event in rest:
+            if isinstance(event, Chart):
+                charts.append(event)
+                return
+            yield event
+
+    async with aclosing(rest) if isinstance(rest, AsyncGenerator) else nullcontext():
+        while True:
+            async with aclosing(judge(until_a_chart())) as verdicts:
+                async for verdict in verdicts:
+                    yield verdict
+            if not charts:
+                return
+            await publish(charts.pop())

@@ -20,7 +20,7 @@ from sameframe.schemas.errors import BusyError, SameframeError
 from sameframe.schemas.received import Received, now_ns
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
-from sameframe.store.inbox import InboxTable
+from sameframe.store.database import Database, among
 from sameframe.streams.batches import batches
 
 Ingest = Callable[[AsyncIterable[Received]], AsyncGenerator[Verdict, None]]
@@ -31,6 +31,29 @@ BATCH = 256
 RETRY_S = 5  # after the disk or the broker has failed
 
 log = logging.getLogger(__name__)
+
+
+class InboxTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, uploads: Sequence[tuple[bytes, int]]) -> range:
+        """Each with when it was received. All of them or none, durably. Gives their numbers."""
+        async with self._database.transaction() as transaction:
+            [(last,)] = await transaction.run("SELECT coalesce(max(id), 0) FROM inbox")
+            numbers = range(last + 1, last + 1 + len(uploads))
+            rows = [(number, *upload) for number, upload in zip(numbers, uploads, strict=True)]
+            await transaction.insert("INSERT INTO inbox VALUES {}", rows)
+        return numbers
+
+    async def all(self) -> list[tuple[int, bytes, int | None]]:
+        """Format 2 did not record when they were received."""
+        return await self._database.read("SELECT * FROM inbox ORDER BY id")
+
+    async def drop(self, numbers: Sequence[int]) -> None:
+        async with self._database.transaction() as transaction:
+            query = "DELETE FROM inbox WHERE id IN (SELECT value FROM json_each(?))"
+            await transaction.run(query, among(numbers))
 
 
 class _Waiting(NamedTuple):

@@ -16,7 +16,7 @@ async def rechecking(
     store: Videos, submit: Callable[[Sequence[Event]], Awaitable[object]]
 ) -> AsyncIterator[None]:
     async def recheck() -> bool:
-        if due := bool(await store.cases.incomplete()):
+        if due := bool(await store.history.incomplete()):
             await submit([new_act("recheck")])
         return due
 

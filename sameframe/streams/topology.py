@@ -19,9 +19,9 @@ On Kafka (`kafka/worker.py`) each arrow is a topic and each agent a consumer gro
 from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
 
-from sameframe.agents.case_maker import resolve, to_search_again
-from sameframe.agents.resolver import Record
-from sameframe.matching.shortlists import combine
+from sameframe.agents.resolver import resolve, to_search_again
+from sameframe.matching.index.shortlists import combine
+from sameframe.replay.outcomes import Record
 from sameframe.schemas.evidence import Evidence, ShardAnswer
 from sameframe.schemas.ledger import Entry, Uploaded, runs
 from sameframe.schemas.upload import video_key

@@ -1,14 +1,71 @@
-"""What the curve lets one say: a tolerance, or why there is none."""
+"""Scored pairs as counts along the dial, and what those let one say: a tolerance, or why not."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 from sameframe.schemas.errors import InputError
-from sameframe.tuning.intervals import more_at_this_rate, more_if_right
-from sameframe.tuning.records import Outcome, Point, Share, Shortfall
+from sameframe.schemas.policy import PRESETS
+from sameframe.tuning.records import Bin, Outcome, Pair, Point, Share, Shortfall
 
+Z = NormalDist().inv_cdf(0.975)  # for 95%, two-sided
+MOST_LABELS = 10**9
 HIGHEST_TARGET = 0.99999
+
+
+def wilson(value: float, total: int) -> tuple[float, float]:
+    """Wilson's score interval, which stays wide when a few pairs are all right."""
+    pull = Z * Z / total
+    middle = (value + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
+    return max(0.0, min(value, middle - reach)), min(1.0, max(value, middle + reach))
+
+
+def share(count: int, total: int) -> Share | None:
+    return Share(count, total, count / total, *wilson(count / total, total)) if total else None
+
+
+def more_if_right(seen: Share | None, target: float) -> int:
+    """How many more pairs lift the interval's low end to the target, if all are right."""
+    count, total = (seen.count, seen.total) if seen else (0, 0)
+    return _fewest(lambda more: wilson((count + more) / (total + more), total + more)[0] >= target)
+
+
+def more_at_this_rate(seen: Share | None, target: float) -> int | None:
+    """The same, if as many of them are wrong as so far."""
+    if seen is None or seen.value <= target:
+        return None
+    return _fewest(lambda more: wilson(seen.value, seen.total + more)[0] >= target)
+
+
+def _fewest(enough: Callable[[int], bool]) -> int:
+    return 1 + bisect_left(range(1, MOST_LABELS), True, key=enough)
+
+
+def curve(labelled: Sequence[Pair], tolerances: Iterable[float]) -> tuple[Point, ...]:
+    duplicates = sum(bool(pair.same) for pair in labelled)
+    called = sorted(pair.score for pair in labelled if pair.score is not None)
+    right = sorted(pair.score for pair in labelled if pair.score is not None and pair.same)
+
+    def point(tolerance: float) -> Point:
+        found = bisect_right(right, tolerance)
+        precision = share(found, bisect_right(called, tolerance))
+        return Point(tolerance, precision, share(found, duplicates))
+
+    return tuple(map(point, tolerances))
+
+
+def histogram(pairs: Iterable[Pair]) -> tuple[Bin, ...]:
+    """Up to `search`, or to the highest score in the rare case that one lies past it."""
+    counts = Counter((None if p.score is None else math.ceil(p.score), p.same) for p in pairs)
+    last = max([int(PRESETS["search"]), *(score or 0 for score, _ in counts)])
+    return tuple(
+        Bin(score, counts[score, True], counts[score, False], counts[score, None])
+        for score in (*range(last + 1), None)
+    )
 
 
 class Advice(NamedTuple):

@@ -2,10 +2,10 @@
 
 from sameframe.feeds.templating import environment, inline_jpeg
 from sameframe.tuning.advice import percent
-from sameframe.tuning.picks import by_kind
 from sameframe.tuning.plots import plots_of
 from sameframe.tuning.records import Point, Tuning
 from sameframe.tuning.sketches import Sketches
+from sameframe.tuning.study import by_kind
 
 
 def render(tuning: Tuning, sketches: Sketches) -> str:

@@ -11,8 +11,8 @@ from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
 from sameframe.store.videos import Videos
 from sameframe.tuning.advice import target_from
+from sameframe.tuning.labels import read_labels, write_pairs
 from sameframe.tuning.records import Label, Labels, Tuning
-from sameframe.tuning.sheets import read_labels, write_pairs
 from sameframe.tuning.sketches import sketches_of
 from sameframe.tuning.study import study
 

@@ -1,19 +1,80 @@
-"""From a library and some labels to a `Tuning`. It reads, and changes nothing."""
+"""From a library and some labels to a `Tuning`, with the pairs that a person should look at."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import hashlib
+import heapq
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sameframe.matching.decide.clusters import root
 from sameframe.schemas.policy import Policy
+from sameframe.schemas.video import Video
 from sameframe.store.videos import Videos
-from sameframe.tuning import picks
-from sameframe.tuning.advice import advise
-from sameframe.tuning.curves import curve, histogram
+from sameframe.tuning.advice import advise, curve, histogram
 from sameframe.tuning.labels import by_pair, latest_words, standing
 from sameframe.tuning.records import Key, Label, Pair, Tuning
 from sameframe.tuning.scores import dial, scorer_for
 
+SAMPLE = 10_000  # tied videos to pick from, so that a large library takes no longer
+EACH_KIND = 9  # of borderline pair
+# The highest score in each band, and its share of 100 picks. A label counts at every tolerance from
+# its score up, so 75 go to the default and below: 73 right ones are what shows 95% precision. Pairs
+# that are never duplicates bear on recall alone.
+BANDS = {2: 20, 4: 15, 7: 20, 10: 20, 15: 10, 50: 10, math.inf: 5}
 PICKS = 100
+
+
+def sample(video_ids: Iterable[str]) -> list[str]:
+    return heapq.nsmallest(SAMPLE, video_ids, key=_lot)
+
+
+def worth_labelling(pairs: Iterable[Pair], videos: Mapping[str, Video], count: int) -> list[Pair]:
+    """Spread along the dial, and so is any first part of the list.
+
+    Pairs of one cluster tend to be right or wrong together, so each gets one turn before any gets
+    a second. Within a band the draw is by lot, except that near misses go by their nearness.
+    """
+    turns, drawn = Counter[str](), []
+    for pair in sorted(pairs, key=lambda p: (_band(p) == math.inf, _lot(*p.key))):
+        cluster = root(videos[pair.earlier.video_id])
+        nearness = pair.confidence if pair.score is None else 0
+        drawn.append(((pair.identical, turns[cluster], -nearness), pair))
+        turns[cluster] += 1
+    taken, ranked = Counter[float](), []
+    for _, pair in sorted(drawn, key=lambda each: each[0]):
+        taken[band := _band(pair)] += 1
+        ranked.append(((taken[band] - 0.5) / BANDS[band], pair))
+    return [pair for _, pair in heapq.nsmallest(count, ranked, key=lambda each: each[0])]
+
+
+def borderline(labelled: Sequence[Pair], tolerance: float) -> list[Pair]:
+    """The nearest to a tolerance of those it wrongly calls, those it misses, and the rest."""
+
+    def distance(pair: Pair) -> tuple[float, float]:
+        gap = math.inf if pair.score is None else abs(pair.score - tolerance - 0.5)
+        return gap, -pair.confidence
+
+    kinds = by_kind(labelled, tolerance).values()
+    return [pair for kind in kinds for pair in heapq.nsmallest(EACH_KIND, kind, key=distance)]
+
+
+def by_kind(labelled: Sequence[Pair], tolerance: float) -> dict[str, list[Pair]]:
+    return {
+        "Wrongly called duplicates": [p for p in labelled if p.is_called(tolerance) and not p.same],
+        "Missed duplicates": [p for p in labelled if p.same and not p.is_called(tolerance)],
+        "Judged rightly": [p for p in labelled if p.same == p.is_called(tolerance)],
+    }
+
+
+def _band(pair: Pair) -> float:
+    return math.inf if pair.score is None else next(top for top in BANDS if pair.score <= top)
+
+
+def _lot(*video_ids: str) -> bytes:
+    """The same in every run, and unrelated to what the videos show."""
+    return hashlib.blake2b("\n".join(video_ids).encode(), digest_size=8).digest()
 
 
 async def study(
@@ -25,7 +86,7 @@ async def study(
 ) -> Tuning:
     """`pick` is how many pairs to offer for labelling; by default 100, if more are needed."""
     policy, given = await store.policy(), by_pair(labels)
-    words = latest_words(await store.cases.acts()) if corrections else []
+    words = latest_words(await store.history.acts()) if corrections else []
     named = {v for pair in given for v in pair}
     named |= {v for word in words for v in (word.video_id, word.other) if v}
     scorer = await scorer_for(store, policy, named)
@@ -72,7 +133,7 @@ async def study(
         skipped=len(skipped),
         curve=points,
         histogram=histogram([*labelled, *unlabelled]),
-        borderline=tuple(picks.borderline(labelled, (advice.recommended or current).tolerance)),
+        borderline=tuple(borderline(labelled, (advice.recommended or current).tolerance)),
         to_label=tuple(to_label),
     )
 
@@ -81,11 +142,11 @@ async def _pick(
     store: Videos, policy: Policy, labelled: Collection[Key], count: int
 ) -> tuple[list[Pair], list[Pair]]:
     """The unlabelled pairs that were looked at, and the best of them."""
-    video_ids = picks.sample(await store.cases.all_tied())
+    video_ids = sample(await store.history.all_tied())
     scorer = await scorer_for(store, policy, video_ids)
     found = (pair for v in filter(scorer.is_read, video_ids) for pair in scorer.of(v))
     pairs = {pair.key: pair for pair in found if pair.confidence and pair.key not in labelled}
-    return [*pairs.values()], picks.worth_labelling(pairs.values(), scorer.videos, count)
+    return [*pairs.values()], worth_labelling(pairs.values(), scorer.videos, count)
 
 
 def _cautions(labelled: Sequence[Pair]) -> Iterator[str]:

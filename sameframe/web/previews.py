@@ -9,14 +9,14 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from sameframe.agents.workers import WorkerLostError, Workers
+from sameframe.gallery import painting
 from sameframe.media.addresses import AllowedHosts, local_path
 from sameframe.media.fetch import Fetcher
 from sameframe.media.limits import FetchLimits
+from sameframe.pool.workers import WorkerLostError, Workers
 from sameframe.schemas.errors import MediaError
 from sameframe.schemas.fingerprint import Fingerprint
 from sameframe.store.cards import Catalogue
-from sameframe.web import painting
 
 PATIENCE_S = 2  # a reader is waiting, and the sketch will do
 KEPT = 1000  # about 40 kB each, in memory only

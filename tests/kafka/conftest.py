@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from benchmarks.kafka_rig import Node, Rig, wait_until
+from tests.support.kafka import Node, Rig, wait_until
 
 
 def need(*programs):

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from benchmarks.kafka_rig import wait_until
 from sameframe.streams.kafka.broker import Outgoing
 from tests.histories import table
+from tests.support.kafka import wait_until
 from tests.youtube import KEY, Api
 
 pytestmark = pytest.mark.kafka

@@ -11,12 +11,12 @@ import jsonschema
 import pytest
 from PIL import ImageOps
 
-from benchmarks.kafka_rig import ROOT, SAMEFRAME, Rig, rows, wait_until
 from sameframe.demo.scenes import scene
 from sameframe.streams.kafka.broker import Outgoing
 from tests.conftest import write_lines
 from tests.kafka.conftest import need, output_of, verdict_of, verdicts
 from tests.pictures import encoded
+from tests.support.kafka import ROOT, SAMEFRAME, Rig, rows, wait_until
 
 pytestmark = pytest.mark.kafka
 

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from benchmarks.kafka_rig import Rig, wait_until
 from sameframe.api.kafka_desk import KafkaDesk
 from sameframe.sources.given import checked
 from sameframe.streams.kafka.client import Publisher
 from tests.histories import table
 from tests.kafka.conftest import verdict_of
+from tests.support.kafka import Rig, wait_until
 from tests.test_lifetime import Story, TestEitherRuntime, day  # noqa: F401
 
 pytestmark = pytest.mark.kafka

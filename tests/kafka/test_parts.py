@@ -11,14 +11,13 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from benchmarks.kafka_rig import ROOT
-from sameframe.agents.media_root import REFUSED, MediaRoot
 from sameframe.cli.app import app
+from sameframe.media.media_root import REFUSED, MediaRoot
 from sameframe.schemas.documents import documents
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import Failed, Fingerprinted, PolicySet
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.replay import PolicyRecord
+from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent
@@ -28,6 +27,7 @@ from sameframe.streams.kafka.claim import Claim
 from sameframe.streams.kafka.settings import load_settings
 from sameframe.streams.kafka.wire import Message, Partition, packs
 from tests.histories import NOW
+from tests.support.kafka import ROOT
 
 
 def test_the_documents_are_those_of_the_code():

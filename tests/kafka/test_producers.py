@@ -8,12 +8,12 @@ import stat
 import pytest
 from aiokafka import AIOKafkaProducer
 
-from benchmarks.kafka_rig import wait_until
 from sameframe.demo.scenes import scene
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.streams.kafka import lag
 from sameframe.streams.kafka.broker import Outgoing
 from tests.kafka.conftest import lags, verdict_of, verdicts
+from tests.support.kafka import wait_until
 
 pytestmark = pytest.mark.kafka
 

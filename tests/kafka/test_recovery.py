@@ -8,15 +8,15 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
-from benchmarks import kafka_chaos
-from benchmarks.faults.doors import through_workers
-from benchmarks.faults.mutations import mutations
-from benchmarks.kafka_agreement import differences, embedded
-from benchmarks.kafka_rig import rows, wait_until
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
+from tests.faults import chaos
+from tests.faults.agreement import differences, embedded
+from tests.faults.doors import through_workers
+from tests.faults.mutations import mutations
 from tests.kafka.conftest import lags, verdict_of, verdicts
 from tests.pictures import encoded
+from tests.support.kafka import rows, wait_until
 
 pytestmark = pytest.mark.kafka
 
@@ -32,7 +32,7 @@ def stream(upload):
 
 
 def test_chaos_leaves_no_trace(node, rig, stream, tmp_path):
-    report = kafka_chaos.run(node, rig, stream(300), tmp_path)
+    report = chaos.run(node, rig, stream(300), tmp_path)
     assert (report.lost, report.contradicted, report.differing_rows) == (0, 0, {})
     assert report.statuses["duplicate"] > 200 and "failed" not in report.statuses
 

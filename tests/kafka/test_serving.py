@@ -5,9 +5,9 @@ import json
 import pytest
 from PIL import ImageOps
 
-from benchmarks.kafka_rig import wait_until
 from sameframe.demo.scenes import scene
 from tests.pictures import encoded
+from tests.support.kafka import wait_until
 from tests.web.servers import serving
 
 pytestmark = pytest.mark.kafka

@@ -14,7 +14,6 @@ from cryptography.hazmat.primitives.serialization import (
     load_pem_private_key,
 )
 
-from benchmarks.kafka_rig import SAMEFRAME, Node, Worker
 from sameframe import Library
 from sameframe.demo.scenes import scene
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
@@ -23,6 +22,7 @@ from sameframe.schemas.policy import Policy
 from sameframe.streams.kafka.broker import Outgoing
 from sameframe.streams.kafka.wire import FORMAT_HEADER
 from tests.kafka.conftest import need
+from tests.support.kafka import SAMEFRAME, Node, Worker
 
 pytestmark = pytest.mark.kafka
 

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 import imagehash
 import msgspec
 
-from benchmarks.faults.mutations import filmed, frames
-from benchmarks.faults.rig import blots, done, encoded, read, write_uploads
-from benchmarks.faults.site import Site
-from benchmarks.kafka_rig import Node, Rig, wait_until
+from tests.faults.mutations import filmed, frames
 from tests.libraries.reading import everything
+from tests.support.commands import blots, done, encoded, read, write_uploads
+from tests.support.kafka import Node, Rig, wait_until
+from tests.support.site import Site
 
 SEEN = "2026-01-01T00:00:00Z"
 TOPICS = "ledger", "answers", "outcomes", "verdicts"

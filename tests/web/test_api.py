@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from benchmarks.kafka_rig import wait_until
 from sameframe.demo.scenes import scene, write
 from sameframe.streams.inbox import MOST_BYTES
 from tests.films import film, pan
 from tests.pictures import encoded
+from tests.support.kafka import wait_until
 from tests.web.servers import serving
 
 

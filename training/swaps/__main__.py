@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sameframe.matching.swaps import STRIDE, model_input
+from sameframe.matching.verify.changes import STRIDE, model_input
 from training.command import command_line, start
 from training.descent import descend
 from training.network import as_input

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sameframe.matching.swaps import CHANNELS
+from sameframe.matching.verify.changes import CHANNELS
 from training.graph import Graph
 
 # Channels, stride and dilation of each 3x3 convolution.

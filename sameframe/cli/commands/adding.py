@@ -158,10 +158,10 @@ def import_table(
 
     Example: sameframe import old.db --report differences.csv
     """
-    from sameframe.api.importing import Importer
     from sameframe.cli.importing import run_import
+    from sameframe.hash_import.importer import Importer
+    from sameframe.hash_import.table import NAMES, read_old_table
     from sameframe.sources.files import check_source
-    from sameframe.sources.old_table import NAMES, read_old_table
     from sameframe.sources.reading import Reading
 
     if report and report.suffix.lower() != ".csv":

@@ -34,7 +34,7 @@ def compare(
 
     Example: sameframe compare original.jpg suspect.jpg
     """
-    from sameframe.api.pairs import compare_async
+    from sameframe.api.compare import compare_async
     from sameframe.cli.reports import show_pair
 
     dial, hosts = tolerance or "default", allow_host or ()

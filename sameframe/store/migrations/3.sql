@@ -78,27 +78,25 @@ UNION SELECT other_id FROM ties WHERE video_id IN outdated;
 WITH removed (id) AS (SELECT video_id FROM videos WHERE status = 'removed')
 DELETE FROM ties WHERE video_id IN removed OR other_id IN removed;
 
--- An entry has room for 2^24 cases and not 2^10, and a removed video's uploads have none.
-ALTER TABLE cases RENAME TO format_2_cases;
-
-CREATE TABLE cases (
+-- An entry has room for 2^24 steps and not 2^10, and a removed video's uploads have none.
+CREATE TABLE history (
     id INTEGER PRIMARY KEY,
     video_id TEXT NOT NULL,
     kind TEXT NOT NULL,
     content BLOB NOT NULL
 );
 
-INSERT INTO cases SELECT id / 1024 * 16777216 + id % 1024, video_id, kind, content
-FROM format_2_cases LEFT JOIN (
-    SELECT video_id, max(id) AS removal FROM format_2_cases WHERE kind = 'remove' GROUP BY 1
+INSERT INTO history SELECT id / 1024 * 16777216 + id % 1024, video_id, kind, content
+FROM cases LEFT JOIN (
+    SELECT video_id, max(id) AS removal FROM cases WHERE kind = 'remove' GROUP BY 1
 ) USING (video_id)
 WHERE kind != 'seen' OR id > coalesce(removal, 0) ORDER BY id;
 
-DROP TABLE format_2_cases;
+DROP TABLE cases;
 
-CREATE INDEX cases_by_video ON cases (video_id);
+CREATE INDEX history_by_video ON history (video_id);
 
-CREATE INDEX cases_of_people ON cases (id) WHERE kind != 'seen';
+CREATE INDEX history_of_operators ON history (id) WHERE kind != 'seen';
 
 -- Consumers keep the highest, so a rebuild must not count again from 1. A first is not listed.
 CREATE TABLE revisions (video_id TEXT PRIMARY KEY, revision INTEGER NOT NULL) WITHOUT ROWID;
@@ -149,3 +147,9 @@ WHERE p.seen_at >= coalesce((
     SELECT strftime('%Y-%m-%dT%H:%M:%S', max(seen_at), '-48 hours') FROM videos
     WHERE seen_at < strftime('%Y-%m-%dT%H:%M:%S', 'now', '+1 minute')
 ), '');
+
+ALTER TABLE placings RENAME TO feed_entries;
+
+ALTER TABLE doubts RENAME TO review_queue;
+
+ALTER TABLE floods RENAME TO spam_flags;

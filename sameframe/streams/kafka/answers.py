@@ -25,7 +25,7 @@ class RemoteShards:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self.queues = [AnswerQueue(broker, n) for n in range(broker.topics.counts["shards"])]
-        # The last entries' answers, in case some of them have to be decided a second time.
+        # The last entries' answers, in step some of them have to be decided a second time.
         self._last: dict[int, list[ShardAnswer]] = {}
 
     async def answer(self, entries: Sequence[Entry]) -> list[list[ShardAnswer]]:

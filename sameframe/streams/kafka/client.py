@@ -19,8 +19,7 @@ from sameframe.schemas.policy import Policy
 from sameframe.schemas.received import Received, received
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload
 from sameframe.schemas.verdict import Verdict
-from sameframe.streams.batches import batches
-from sameframe.streams.charts import between_charts
+from sameframe.streams.batches import batches, between_charts
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker, Outgoing
 from sameframe.streams.kafka.lag import members

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter, is_own_path, upload_key
-from sameframe.agents.media_root import MediaRoot
+from sameframe.media.media_root import MediaRoot
 from sameframe.schemas.chart import Chart, dated, event_from
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.ledger import Charted, Failed, Fingerprinted, UploadEvent

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from sameframe.schemas.status import KafkaStatus, StageStatus
+from sameframe.schemas.reports import KafkaStatus, StageStatus
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.reader import Reader

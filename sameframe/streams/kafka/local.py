@@ -12,8 +12,7 @@ from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
-from sameframe.store.database import Database
-from sameframe.store.inline import open_inline
+from sameframe.store.database import Database, open_inline
 from sameframe.store.replica import Replica
 from sameframe.store.schema import FORMAT
 from sameframe.streams.kafka import wire

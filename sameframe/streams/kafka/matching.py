@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from sameframe.agents.matcher import Matcher
-from sameframe.agents.workers import Runner
-from sameframe.matching.shard import Shard, holds
+from sameframe.matching.index.shard import Shard, holds
+from sameframe.pool.workers import Runner
 from sameframe.schemas.ledger import runs
 from sameframe.schemas.messages import Answers
 from sameframe.store.replica import Replica

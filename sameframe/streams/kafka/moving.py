@@ -4,7 +4,8 @@ import os
 import uuid
 from contextlib import aclosing
 
-from sameframe.agents.workers import Workers
+from sameframe.pool.workers import Workers
+from sameframe.replay.rebuild import redecided, scratch_store
 from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.ledger import (
     Entry,
@@ -19,10 +20,9 @@ from sameframe.schemas.messages import Appended, Opening
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder
 from sameframe.store.ledger_rows import place_of
-from sameframe.streams.embedded import Embedded
+from sameframe.streams.embedded.runtime import Embedded
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
-from sameframe.streams.rebuild import redecided, scratch_store
 
 
 async def move_to_kafka(source: Folder, broker: Broker) -> None:

@@ -5,13 +5,13 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from sameframe.agents.replayer import Amendments, play, report, uncollected
-from sameframe.matching.board import Board
-from sameframe.schemas.cases import Case, Seen, others
+from sameframe.matching.decide.state import ClusterState
+from sameframe.replay.dry_run import Amendments, play, report, uncollected
+from sameframe.schemas.history import HistoryStep, Observation, others
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.replay import PolicyRecord, ReplayReport
+from sameframe.schemas.reports import PolicyRecord, ReplayReport
 from sameframe.schemas.video import Sighting
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.wire import Codec
@@ -32,8 +32,8 @@ class _Video(Struct, gc=False):
 class _Outcome(Struct, gc=False):
     seq: int
     part: int = 0
-    cases: tuple[Case, ...] = ()
-    rewritten: tuple[Seen, ...] = ()
+    steps: tuple[HistoryStep, ...] = field(default=(), name="cases")
+    rewritten: tuple[Observation, ...] = ()
     videos: tuple[_Video, ...] = ()
     policy: PolicyRecord | None = None
     sighting: Sighting | dict[str, Any] | None = None  # format 2's came with its video's record
@@ -47,7 +47,7 @@ _OUTCOMES = Codec[_Outcomes](_Outcomes)
 
 
 class Scan:
-    """The topic up to `end`. Call `survey` first."""
+    """The topic up to `end`. Call `read_all` first."""
 
     def __init__(self, broker: Broker, end: int) -> None:
         self._broker, self.end = broker, end
@@ -55,29 +55,29 @@ class Scan:
         self._amendments = Amendments()
         self.policies: list[PolicyRecord] = []
 
-    async def survey(self) -> None:
+    async def read_all(self) -> None:
         async for outcomes in self._outcomes():
             for outcome in outcomes:
                 if (record := outcome.policy) and not outcome.part:
                     self.policies.append(
                         PolicyRecord(len(self.policies) + 1, record.at, record.policy)
                     )
-                self._amendments.note(outcome.cases, outcome.rewritten)
-                for case in outcome.cases + outcome.rewritten:
-                    if tied := others(case):
-                        self._tied.update(tied, [case.video_id])
+                self._amendments.note(outcome.steps, outcome.rewritten)
+                for step in outcome.steps + outcome.rewritten:
+                    if tied := others(step):
+                        self._tied.update(tied, [step.video_id])
 
     async def dry_run(
         self, policies: Sequence[Policy], since: datetime | None, until: datetime | None
     ) -> list[ReplayReport]:
-        boards, tied = [Board(policy, {}) for policy in policies], self._tied
+        states, tied = [ClusterState(policy, {}) for policy in policies], self._tied
         latest: dict[str, _Video] = {}
         with uncollected():
             async for outcomes in self._outcomes():
-                cases = [case for o in outcomes for case in o.cases if case.video_id in tied]
-                cases = self._amendments.applied(cases)
-                for board in boards:
-                    play(board, cases)
+                steps = [step for o in outcomes for step in o.steps if step.video_id in tied]
+                steps = self._amendments.applied(steps)
+                for state in states:
+                    play(state, steps)
                 for outcome in outcomes:
                     for video in outcome.videos:
                         if video.verdict.video_id in tied:
@@ -92,7 +92,7 @@ class Scan:
                 and (since or seen) <= seen
                 and not (until and seen >= until)
             }
-            return [report(p, board, answers) for p, board in zip(policies, boards, strict=True)]
+            return [report(p, state, answers) for p, state in zip(policies, states, strict=True)]
 
     async def _outcomes(self) -> AsyncIterator[list[_Outcome]]:
         """Each once: a resolver that was being replaced may have sent some again."""

@@ -126,12 +126,12 @@ def outcome_packs(whole: Iterable[Outcome], policy: Policy) -> list[Outcomes]:
 
 def _parts(outcome: Outcome) -> list[Outcome]:
     """The first part has all that is not a list."""
-    if max(len(outcome.videos), len(outcome.cases)) <= UPLOAD_VIDEOS and not outcome.rewritten:
+    if max(len(outcome.videos), len(outcome.steps)) <= UPLOAD_VIDEOS and not outcome.rewritten:
         return [outcome]
     revised, seq = {verdict.video_id for verdict in outcome.verdicts}, outcome.seq
-    parts = [replace(outcome, cases=(), rewritten=(), videos=(), verdicts=())]
-    parts += [Outcome(seq, cases=tuple(cases)) for cases in packs(outcome.cases)]
-    parts += [Outcome(seq, rewritten=tuple(cases)) for cases in packs(outcome.rewritten)]
+    parts = [replace(outcome, steps=(), rewritten=(), videos=(), verdicts=())]
+    parts += [Outcome(seq, steps=tuple(steps)) for steps in packs(outcome.steps)]
+    parts += [Outcome(seq, rewritten=tuple(steps)) for steps in packs(outcome.rewritten)]
     for videos in packs(outcome.videos):
         verdicts = (video.verdict for video in videos if video.verdict.video_id in revised)
         parts.append(Outcome(seq, videos=tuple(videos), verdicts=tuple(verdicts)))

@@ -11,9 +11,9 @@ from pathlib import Path
 from aiokafka.errors import KafkaError
 
 from sameframe.agents.fingerprinter import Fingerprinter
-from sameframe.agents.media_root import MediaRoot
-from sameframe.agents.workers import Workers
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
+from sameframe.media.media_root import MediaRoot
+from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.policy import Policy
 from sameframe.streams.kafka.broker import Broker

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from litestar import post
 from msgspec import Meta, Struct
 
-from sameframe.matching.clusters import root
+from sameframe.matching.decide.clusters import root
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.ledger import MOST_IDS
-from sameframe.schemas.replay import ReplayReport
+from sameframe.schemas.reports import ReplayReport
 from sameframe.schemas.upload import Id
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Video

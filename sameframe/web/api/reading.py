@@ -6,10 +6,9 @@ from litestar import get
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from sameframe.schemas.channel import Channel
 from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.feed import Cards, Cluster, Member
-from sameframe.schemas.status import LibraryStatus, StageStatus
+from sameframe.schemas.reports import Channel, LibraryStatus, StageStatus
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.cards import number_in
 from sameframe.web.api.described import Cursor, Limit, VideoId

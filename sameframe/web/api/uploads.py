@@ -11,7 +11,7 @@ from litestar import Response, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from sameframe.media.temporary import temporary_file
+from sameframe.media.files import temporary_file
 from sameframe.schemas.chart import chart_from
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload, parse_json, upload_from

@@ -5,7 +5,7 @@ from typing import Annotated
 from litestar import get
 from litestar.params import QueryParameter
 
-from sameframe.schemas.channel import MOST_COPIES
+from sameframe.schemas.reports import MOST_COPIES
 from sameframe.web.api.described import Cursor
 from sameframe.web.api.reading import status_of
 from sameframe.web.html import Page, page
@@ -20,9 +20,9 @@ FAILURES = 10
 @get("/review")
 async def review(site: TheSite, place: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0) -> Page:
     library, pair = site.library, None
-    count = await library.doubts.count()
+    count = await library.review_queue.count()
     place = max(0, min(place, count - 1))
-    if doubt := await library.doubts.at(place):
+    if doubt := await library.review_queue.at(place):
         own_id, other_id = doubt
         pair = await pair_of(site, (await library.videos.get([own_id]))[own_id].verdict, other_id)
     channels = [pair.own.card.channel_id, pair.other.card.channel_id] if pair else []

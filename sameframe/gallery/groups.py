@@ -1,0 +1,151 @@
+"""A folder's files in groups of copies. Nothing here writes to them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from sameframe.agents.fingerprinter import upload_key
+from sameframe.api.compare import compared
+from sameframe.fingerprint.sketch import read_sketch
+from sameframe.gallery.best_copy import Copy, best_of
+from sameframe.matching.decide.clusters import root
+from sameframe.media.addresses import local_path
+from sameframe.pool.workers import Runner
+from sameframe.schemas.evidence import Candidate
+from sameframe.schemas.policy import compile_policy
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Match
+from sameframe.schemas.video import Video
+from sameframe.store.cards import Catalogue
+from sameframe.store.database import Database
+from sameframe.store.ledger import Ledger
+from sameframe.store.videos import Videos
+
+AT_ONCE = 8  # clusters, and copies in each; a video's fingerprint may be a megabyte
+GREY_LEVELS = 2  # the mean spread of a pixel's channels; JPEG leaves a grey picture within it
+
+
+class Spare(NamedTuple):
+    copy: Copy
+    match: Match  # against the best copy
+    size: int  # the space that it takes: none, if it is another name of a file in the group
+
+
+class Group(NamedTuple):
+    best: Copy
+    merits: list[str]
+    spares: list[Spare]
+
+    @property
+    def size(self) -> int:
+        return sum(spare.size for spare in self.spares)
+
+
+class FolderScan(NamedTuple):
+    groups: list[Group]  # most space first
+    files: int
+    related: int  # files that are like another, and in no group
+    unread: list[tuple[Path, str]]
+
+
+async def scan_folder(database: Database, uploads: Sequence[Upload], runner: Runner) -> FolderScan:
+    """Of local files that have just been ingested."""
+    files = {u.video_id: (file, upload_key(u)) for u in uploads if (file := _file_of(u))}
+    videos = await Videos(database).get(files)
+    # A file that was read once, and has since been spoilt, still has its old verdict.
+    current = await Ledger(database).known([key for _, key in files.values()])
+    clusters, unread = defaultdict[str, list[tuple[Video, Path]]](list), []
+    for video_id, (file, key) in files.items():
+        video = videos[video_id]
+        if key in current:
+            clusters[root(video)].append((video, file))
+        elif video.verdict.status == "failed":
+            unread.append((file, video.verdict.reason.removeprefix("Not judged: ")))
+        else:
+            unread.append((file, "it has changed, and could not be read again."))
+    grouper = _Grouper(database, runner)
+    found = await asyncio.gather(*(grouper.split(c) for c in clusters.values() if len(c) > 1))
+    groups = sorted((g for some in found for g in some), key=lambda g: (-g.size, g.best.file))
+    shown = {c.video_id for g in groups for c in (g.best, *(spare.copy for spare in g.spares))}
+    related = sum(v.verdict.status == "related" for name, v in videos.items() if name not in shown)
+    return FolderScan(groups, len(files), related, unread)
+
+
+class _Grouper:
+    def __init__(self, database: Database, runner: Runner) -> None:
+        self._catalogue, self._videos, self._runner = Catalogue(database), Videos(database), runner
+        self._clusters, self._copies = asyncio.Semaphore(AT_ONCE), asyncio.Semaphore(AT_ONCE)
+
+    async def split(self, members: list[tuple[Video, Path]]) -> list[Group]:
+        """Likeness does not chain, so each spare is verified against the very file to keep."""
+        async with self._clusters:
+            rest, groups = [c for m in members if (c := await self._copy(*m))], []
+            while len(rest) > 1:
+                first = rest[0]._replace(extent=1)
+                pairs = await self._against(first, rest[1:])
+                best, _ = best_of(rest := [first, *(copy for copy, _ in pairs)])
+                if best is not first:
+                    pairs = await self._against(best, rest)
+                best = best._replace(extent=1)
+                rest = [copy for copy, match in pairs if match.relation != "duplicate"]
+                if copies := [(c, match) for c, match in pairs if match.relation == "duplicate"]:
+                    groups.append(_group(best, copies))
+            return groups
+
+    async def _against(self, best: Copy, copies: list[Copy]) -> list[tuple[Copy, Match]]:
+        """Each of the others, with its extent beside the best copy's."""
+        kept, _ = await self._catalogue.media(best.video_id)
+        compiled = compile_policy(await self._videos.policy())
+
+        async def against(copy: Copy) -> tuple[Copy, Match]:
+            async with self._copies:
+                media, _ = await self._catalogue.media(copy.video_id)
+                match, pair = await compared(self._runner, media, kept, best.video_id, compiled)
+            return copy._replace(extent=_extent(pair)), match
+
+        return await asyncio.gather(*(against(copy) for copy in copies if copy is not best))
+
+    async def _copy(self, video: Video, file: Path) -> Copy | None:
+        verdict = video.verdict
+        media, _ = await self._catalogue.media(verdict.video_id)
+        frames = media.footage.keyframes if media.footage else ()
+        if not (cover := frames[len(frames) // 2].fingerprint if frames else media.cover):
+            return None
+        try:
+            status = file.stat()
+        except OSError:  # it went a moment ago
+            return None
+        pixels = read_sketch(cover.sketch)
+        return Copy(
+            video_id=verdict.video_id,
+            file=file,
+            size=status.st_size,
+            inode=(status.st_dev, status.st_ino),
+            is_link=file.is_symlink(),
+            modified=status.st_mtime,
+            cover=cover,
+            length_s=media.footage.duration_s if media.footage else 0,
+            grey=not frames and (pixels.max(2) - pixels.min(2)).mean() < GREY_LEVELS,
+        )
+
+
+def _extent(pair: Candidate) -> float:
+    """The overlap is a larger share of the picture that shows less."""
+    frames = [each for s in pair.timeline.stretches for each in s.pairs] if pair.timeline else []
+    seen = [each for each in frames or [pair.comparison] if each and each.own_cover]
+    return median([each.other_cover / each.own_cover for each in seen] or [1])
+
+
+def _group(best: Copy, copies: list[tuple[Copy, Match]]) -> Group:
+    counted, spares = {best.inode}, []
+    for copy, match in sorted(copies, key=lambda pair: (pair[0].is_link, -pair[0].size)):
+        spares.append(Spare(copy, match, 0 if copy.is_link or copy.inode in counted else copy.size))
+        counted.add(copy.inode)
+    return Group(best, best_of([best, *(copy for copy, _ in copies)])[1], spares)
+
+
+def _file_of(upload: Upload) -> Path | None:
+    return local_path(upload.video_url or upload.thumbnail_url or "")

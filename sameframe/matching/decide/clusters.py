@@ -1,0 +1,117 @@
+"""From an upload's matches to its verdict: which cluster, if any, it joins."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sameframe.matching.decide.links import Link
+from sameframe.matching.decide.pictures import colours_clash, durations_clash
+from sameframe.schemas.policy import CompiledPolicy
+from sameframe.schemas.verdict import Match, Status
+from sameframe.schemas.video import Video
+
+EQUALLY_SURE = 0.02
+
+
+class Decision(NamedTuple):
+    status: Status
+    duplicate_of: str | None
+    matches: tuple[Match, ...]
+    reason: str
+
+
+def root(video: Video) -> str:
+    """The original of its cluster."""
+    return video.verdict.duplicate_of or video.verdict.video_id
+
+
+def decide_cluster(
+    own: Video, linked: list[Link], apart: Collection[str], compiled: CompiledPolicy
+) -> Decision:
+    """`linked` has the verified links, strongest first; `apart`, the clusters closed to it."""
+    if apart:
+        linked = [_parted(link) if root(link.other) in apart else link for link in linked]
+    matches = tuple([link.match for link in linked])
+    if own.pinned:
+        original = own.verdict.duplicate_of
+        return Decision("duplicate", original, matches, f"A person put it behind {original}.")
+    if not linked:
+        shown = "footage" if own.footage else "picture"
+        return Decision("unique", None, (), f"No earlier upload shows this {shown}.")
+    # A video that a person put in a cluster stands for its original, as no other member does.
+    originals = [
+        link
+        for link in linked
+        if link.match.relation == "duplicate"
+        and (link.other.verdict.duplicate_of is None or link.other.pinned)
+        and _came_first(link, own)
+    ]
+    if not originals:
+        return Decision("related", None, matches, _why_visible(linked))
+    best, original = originals[0].match, root(originals[0].other)
+    if doubt := _cluster_doubt(own, originals, linked, compiled):
+        return Decision("related", None, matches, f"Like {best.video_id}, but {doubt}.")
+    if matches[0] is not best:
+        matches = (best, *(match for match in matches if match is not best))
+    return Decision("duplicate", original, matches, f"A copy of {best.video_id}: {best.reason}.")
+
+
+def _parted(link: Link) -> Link:
+    return link._replace(
+        match=replace(link.match, relation="related", reason="a person kept them apart")
+    )
+
+
+def _why_visible(linked: list[Link]) -> str:
+    # A visible video makes a better reference than its hidden copy.
+    match, _, other = min(
+        linked, key=lambda link: (link.match.relation, bool(link.other.verdict.duplicate_of))
+    )
+    if match.relation == "related":
+        doubt = match.reason
+    elif other.verdict.duplicate_of:
+        doubt = "that is itself a copy, and likeness does not chain"
+    else:
+        doubt = "that one came later"
+    return f"Like {match.video_id}, but {doubt}."
+
+
+def _came_first(link: Link, own: Video) -> bool:
+    """Where footage decides, the first to have that footage is the original."""
+    if link.match.segments:
+        return (link.other.footage_since or 0) < (own.footage_since or 0)
+    return (link.other.since or 0) < (own.since or 0)
+
+
+def _cluster_doubt(
+    own: Video, originals: list[Link], linked: list[Link], compiled: CompiledPolicy
+) -> str:
+    """What the pair alone cannot show."""
+    if own.copies:
+        return "other uploads are already hidden behind this one"
+    if own.facts.channel_id in compiled.never_hide:
+        return "its channel is never hidden"
+    best, limits = originals[0], compiled.limits
+    if best.match.segments or len(linked) == 1:
+        return ""
+    rivals = [link for link in originals if root(link.other) != root(best.other)]
+    members = [link for link in linked if link.other.verdict.duplicate_of == root(best.other)]
+    if _is_colourless(best):
+        least = best.match.confidence - EQUALLY_SURE
+        if any(_is_colourless(link) and link.match.confidence >= least for link in rivals):
+            return "without colour it fits more than one original"
+        if any(
+            link.comparison and link.comparison.plain and colours_clash(link.comparison, limits)
+            for link in members
+        ):
+            return "a copy of that one has other colours"
+    if not best.other.facts.duration_s and any(
+        durations_clash(own.facts, link.other.facts, limits.duration) for link in members
+    ):
+        return "a copy of that one has another running time"
+    return ""
+
+
+def _is_colourless(link: Link) -> bool:
+    return link.comparison is not None and link.comparison.hue_shift is None

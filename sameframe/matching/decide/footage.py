@@ -1,0 +1,167 @@
+"""How one video stands to another, on their footage."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sameframe.matching.decide.pictures import (
+    confidence,
+    facts_doubt,
+    is_linked,
+    likeness,
+    picture_doubt,
+)
+from sameframe.schemas.durations import clock
+from sameframe.schemas.evidence import (
+    Candidate,
+    Comparison,
+    Distances,
+    Edit,
+    Segment,
+    Stretch,
+    Timeline,
+)
+from sameframe.schemas.policy import CompiledPolicy, Thresholds
+from sameframe.schemas.verdict import Match
+from sameframe.schemas.video import Facts
+
+SHARERS = 2  # other clusters that must have a stretch before it counts as common
+CONTESTED_S = 1.0  # less than this is within the doubt of where segments end
+WHOLE = 0.9  # covered
+RETIMED = 0.03
+
+
+def is_contested(timeline: Timeline, limits: Thresholds) -> bool:
+    shorter_s = min(timeline.own_s, timeline.other_s)
+    return timeline.contested_s > max(CONTESTED_S, limits.contested * shorter_s)
+
+
+def common_spans(by_cluster: Sequence[Sequence[Segment]]) -> list[tuple[float, float]]:
+    """Where the upload has footage that several otherwise different videos have too."""
+    spans, depth, start = [], 0, 0.0
+    ends = [end for each in by_cluster for s in each for end in ((s.start_s, 1), (s.end_s, -1))]
+    for time, step in sorted(ends):
+        depth += step
+        if (depth, step) == (SHARERS, 1):
+            start = time
+        elif (depth, step) == (SHARERS - 1, -1):
+            spans.append((start, time))
+    return spans
+
+
+def decide_footage(
+    candidate: Candidate,
+    timeline: Timeline,
+    facts: tuple[Facts, Facts],
+    common: Sequence[tuple[float, float]],
+    compiled: CompiledPolicy,
+) -> Match | None:
+    """None when what they share is too little, too doubtful or too common to link them."""
+    limits = compiled.limits
+    stretches = [s for s in timeline.stretches if any(p and is_linked(p, limits) for p in s.pairs)]
+    if not stretches:
+        return None
+    pairs = [pair for stretch in stretches for pair in stretch.pairs]
+    verified = [pair for pair in pairs if pair and is_linked(pair, limits)]
+    best = max(verified, key=confidence)
+    own = _share(sum(s.own_weight for s in stretches), timeline.own_weight)
+    other = _share(sum(s.other_weight for s in stretches), timeline.other_weight)
+    shared_s = sum(s.segment.end_s - s.segment.start_s for s in stretches)
+    rare = sum(s.own_weight * (1 - _common_share(s.segment, common)) for s in stretches)
+    usual = sum(s.own_weight for s in stretches) - rare
+    if shared_s < limits.link_s and max(own, other) < 0.5 and timeline.own_s:
+        return None
+    if usual > WHOLE * (usual + rare) and is_contested(timeline, limits):
+        return None
+
+    # Common footage is left out of both videos: it neither makes a copy, nor is missed in one.
+    own_common = sum(end - start for start, end in common)
+    covers = (
+        _share(rare, max(rare, timeline.own_weight - own_common)),
+        _share(other * timeline.other_weight - usual, timeline.other_weight - usual),
+    )
+    if min(own, other) >= WHOLE and not is_contested(timeline, limits):
+        covers = own, other
+    edits = _edits(stretches, min(own, other))
+    doubt: str | None
+    if not timeline.own_s:
+        doubt = f"it is one frame of that video, at {clock(stretches[0].segment.other_start_s)}"
+    elif (covers[0] if compiled.edits.get("clip") == "duplicate" else min(covers)) < limits.covered:
+        doubt = _part(own, other, stretches[0].segment, limits)
+    else:
+        doubt = _doubt(timeline, pairs, best, facts, limits)
+    sure = confidence(best) * (0.5 + 0.5 * min(own, other) if timeline.own_s else 1)
+    return Match(
+        video_id=candidate.video_id,
+        relation="related" if doubt else "duplicate",
+        confidence=round(sure, 3),
+        verified=True,
+        identical=timeline.identical,
+        distances=Distances(timeline.code, None, None, None),
+        agreement=best.agreement,
+        sources=candidate.sources,
+        edits=edits,
+        area=best.area,
+        segments=tuple(stretch.segment for stretch in stretches),
+        covered=round(own, 3),
+        other_covered=round(other, 3),
+        reason=doubt or likeness("footage", timeline.identical, edits),
+    )
+
+
+def _doubt(
+    timeline: Timeline,
+    pairs: list[Comparison | None],
+    best: Comparison,
+    facts: tuple[Facts, Facts],
+    limits: Thresholds,
+) -> str | None:
+    """What stands against two videos that share most of their length."""
+    if is_contested(timeline, limits):
+        return f"each has {timeline.contested_s:.0f} s of footage of its own"
+    unaligned = "some of the frames do not align"
+    doubts = Counter(picture_doubt(pair, limits) if pair else unaligned for pair in pairs)
+    # Half must pass; more than half, where no movement backs them up.
+    if doubts.pop(None, 0) * 2 < len(pairs) + (timeline.motion is None):
+        return doubts.most_common(1)[0][0]
+    if timeline.identical:
+        return None
+    if timeline.motion is None:  # a held picture with sound says no more than a thumbnail does
+        own = Facts(channel_id=facts[0].channel_id, duration_s=timeline.own_s)
+        other = Facts(channel_id=facts[1].channel_id, duration_s=timeline.other_s)
+        return facts_doubt(best, own, other, limits)
+    return (
+        "the scene is the same, and the action is not" if timeline.motion < limits.motion else None
+    )
+
+
+def _share(part: float, whole: float) -> float:
+    return min(1.0, part / whole) if whole > 1e-6 else 1.0
+
+
+def _common_share(segment: Segment, common: Sequence[tuple[float, float]]) -> float:
+    inside_s = sum(
+        max(0, min(end, segment.end_s) - max(start, segment.start_s)) for start, end in common
+    )
+    return inside_s / max(1e-6, segment.end_s - segment.start_s)
+
+
+def _edits(stretches: Sequence[Stretch], covered: float) -> tuple[Edit, ...]:
+    """Those that most pairs of frames show, and those in time."""
+    pairs = [pair for stretch in stretches for pair in stretch.pairs if pair]
+    counts = Counter(edit for pair in pairs for edit in pair.edits)
+    edits = [edit for edit, count in counts.items() if count * 2 > len(pairs)]
+    longest = max((s.segment for s in stretches), key=lambda s: s.end_s - s.start_s)
+    own_s, other_s = longest.end_s - longest.start_s, longest.other_end_s - longest.other_start_s
+    if abs(own_s - other_s) > max(0.3, RETIMED * own_s):
+        edits.append("retimed")
+    if own_s and (len(stretches) > 1 or covered < 0.95):
+        edits.append("recut")
+    return tuple(edits)
+
+
+def _part(own: float, other: float, first: Segment, limits: Thresholds) -> str:
+    if own >= limits.covered > other:
+        return f"it is a clip of that video, from {clock(first.other_start_s)}"
+    if other >= limits.covered > own:
+        return f"it holds that video among other footage, from {clock(first.start_s)}"
+    return f"they share only part of their footage, from {clock(first.start_s)}"

@@ -1,0 +1,100 @@
+"""An upload's evidence as one match for each other video. Frames outrank thumbnails."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sameframe.matching.decide.footage import common_spans, decide_footage, is_contested
+from sameframe.matching.decide.pictures import decide
+from sameframe.schemas.evidence import Candidate, Comparison, Segment
+from sameframe.schemas.policy import CompiledPolicy
+from sameframe.schemas.verdict import Match
+from sameframe.schemas.video import Video
+
+RELATIONS = ("duplicate", "related", "lookalike", "different")  # strongest first
+OTHER_FOOTAGE = "the thumbnail is on other footage"
+
+
+class Link(NamedTuple):
+    match: Match
+    comparison: Comparison | None  # of the thumbnails, where they decided
+    other: Video
+
+
+def links(
+    own: Video,
+    candidates: Sequence[Candidate],
+    videos: Mapping[str, Video],
+    compiled: CompiledPolicy,
+) -> list[Link]:
+    """Strongest first."""
+    candidates = [c for c in candidates if _stands(c, videos.get(c.video_id))]
+    if len(candidates) < 2:
+        return [_link(own, each, videos[each.video_id], (), compiled) for each in candidates]
+    sharers = defaultdict[str, dict[str, list[Segment]]](dict)
+    for each in candidates:
+        if each.timeline and is_contested(each.timeline, compiled.limits):
+            cluster = videos[each.video_id].verdict.duplicate_of or each.video_id
+            sharers[cluster][each.video_id] = [s.segment for s in each.timeline.stretches]
+    common = common_spans([next(iter(members.values())) for members in sharers.values()])
+    found = [_link(own, each, videos[each.video_id], common, compiled) for each in candidates]
+    best: dict[str, Link] = {}
+    for link in sorted(found, key=_strength):
+        best.setdefault(link.match.video_id, link)
+    return list(best.values())
+
+
+def _stands(candidate: Candidate, other: Video | None) -> bool:
+    """Not if it is from before its video was removed, or was only a placeholder."""
+    if not (other and other.since):
+        return False
+    return candidate.seq >= other.since and candidate.seq not in other.placeholders
+
+
+def _link(
+    own: Video,
+    candidate: Candidate,
+    other: Video,
+    common: Sequence[tuple[float, float]],
+    compiled: CompiledPolicy,
+) -> Link:
+    limits = compiled.limits
+    match, comparison = decide(candidate, own.facts, other.facts, limits), candidate.comparison
+    if own.footage and other.footage and match.verified:
+        match = replace(match, relation="related", reason=OTHER_FOOTAGE)
+    if (timeline := candidate.timeline) and match.relation != "duplicate":
+        facts = own.facts, other.facts
+        if by_frames := decide_footage(candidate, timeline, facts, common, compiled):
+            match, comparison = by_frames, None
+    if compiled.edits and match.verified:
+        match = _treated(match, compiled)
+    return Link(match, comparison, other)
+
+
+def _treated(match: Match, compiled: CompiledPolicy) -> Match:
+    """The strictest word on any of its edits holds."""
+    clip = match.covered is not None and match.covered >= compiled.limits.covered > (
+        match.other_covered or 0
+    )
+    shown = {*match.edits, *["clip"] * clip}
+    ways = {way: kind for kind, way in compiled.edits.items() if kind in shown}
+    if "ignored" in ways:
+        reason = f"{ways['ignored']} counts as different here"
+        return replace(match, relation="different", verified=False, reason=reason)
+    if "related" in ways and match.relation == "duplicate":
+        return replace(match, relation="related", reason=f"{ways['related']} is kept apart here")
+    return match
+
+
+def _strength(link: Link) -> tuple[float, ...]:
+    match = link.match
+    by_frames, code = bool(match.segments), match.distances.code or 0
+    return (
+        RELATIONS.index(match.relation),
+        -by_frames,
+        -match.confidence,
+        code,
+        link.other.since or 0,
+    )

@@ -1,0 +1,89 @@
+"""Tell a host's "unavailable" card, served with a 200, from a video's own new thumbnail.
+
+This reads the evidence under the default policy, so that its result can be recorded with the steps
+and holds under any other.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from sameframe.matching.decide.footage import decide_footage
+from sameframe.matching.decide.pictures import picture_doubt
+from sameframe.schemas.evidence import Candidate
+from sameframe.schemas.history import Observation, others
+from sameframe.schemas.policy import DEFAULT_POLICY, compile_policy
+from sameframe.schemas.video import Facts, Video
+
+# Unrelated videos that must change to one picture. Two may be a creator, and a thief who follows.
+SEVERAL = 3
+
+_RULES = compile_policy(DEFAULT_POLICY)
+
+
+def same_content(step: Observation) -> list[Candidate]:
+    """The candidates that show what it shows."""
+    return [each for each in step.evidence.candidates if _is_same(each, bool(step.footage))]
+
+
+def is_placeholder(step: Observation, videos: Mapping[str, Video]) -> bool:
+    """Whether it shows a placeholder that is known already."""
+    return any(
+        (other := videos.get(each.video_id))
+        and each.seq in other.placeholders
+        and _is_same(each, bool(step.footage))
+        for each in step.evidence.candidates
+    )
+
+
+def weigh_replacement(
+    step: Observation, history: Sequence[Observation]
+) -> tuple[Observation, list[Observation]]:
+    """A step whose content replaces its video's, as it should be recorded; and the earlier steps
+    that now prove to show a placeholder.
+
+    `history` has every step of the video, of its `same_content`, and of the videos tied to those.
+    """
+    sources = {candidate.seq for candidate in same_content(step)}
+    alike = {
+        (each.video_id, each.digests)
+        for each in history
+        if bool(each.footage) == bool(step.footage)
+        and sources & {each.seq, *(candidate.seq for candidate in same_content(each))}
+    }
+    showing = [each for each in history if (each.video_id, each.digests) in alike]
+    changed = {each.video_id for each in (*showing, step) if each.replaces}
+    before = (e for e in history if e.video_id in changed and (e.video_id, e.digests) not in alike)
+    unrelated = _count_unrelated(before)
+    if unrelated >= SEVERAL:
+        marked = (replace(each, ignored="placeholder") for each in (step, *showing))
+        return next(marked), [*marked]
+    began = next(each.seq for each in history if each.video_id == step.video_id)
+    if unrelated > 1 and (showing[0].replaces or showing[0].seq > began):
+        # It was no earlier video's own picture, so it may yet prove one. Doubt hides nothing.
+        return replace(step, ignored="late"), []
+    return step, []
+
+
+def _is_same(candidate: Candidate, by_footage: bool) -> bool:
+    if not by_footage:
+        seen = candidate.comparison
+        return bool(seen and (seen.identical or not picture_doubt(seen, _RULES.limits)))
+    if not (timeline := candidate.timeline):
+        return False
+    match = decide_footage(candidate, timeline, (Facts(), Facts()), (), _RULES)
+    return timeline.identical or bool(match and match.relation == "duplicate")
+
+
+def _count_unrelated(steps: Iterable[Observation]) -> int:
+    """Two videos are related if one matched the other, or both matched a third."""
+    near = defaultdict[str, set[str]](set)
+    for step in steps:
+        if step.ignored != "placeholder":
+            near[step.video_id] |= {step.video_id, *others(step)}
+    count, counted = 0, set[str]()
+    for video_ids in near.values():
+        count += counted.isdisjoint(video_ids)
+        counted |= video_ids
+    return count

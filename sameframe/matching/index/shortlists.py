@@ -1,0 +1,146 @@
+"""Which earlier pictures get verified.
+
+Each shortlist is the first few of one ordering of all pictures, and its first promising videos are
+chosen. A shard verifies all of its own that might be chosen overall, which is why the number of
+shards cannot change the evidence.
+"""
+
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sameframe.schemas.evidence import Evidence, Hit, ShardAnswer, Source
+from sameframe.schemas.fingerprint import LISTS
+
+
+class Shortlist(NamedTuple):
+    source: Source
+    radius: int  # in bits
+    length: int
+    verified: int
+    by_age: bool = False
+    more: int = 0  # verified too when nothing is close, since look-alikes may then come first
+
+
+class SearchParams(NamedTuple):
+    """How far a search goes, from a number of pictures on: the whole library's, not a shard's."""
+
+    pictures: int
+    code_lists: int
+    zoom_lists: int
+    narrower: int  # bits off the radius of the nearest, beyond which strangers fill a shortlist
+    stricter: int  # bits off the limits for verifying, since a near hit now says less
+    bits_a_place: float  # and for each hit that comes before, in its shortlist
+
+
+BY_CODE = (
+    Shortlist("code", radius=100, length=32, verified=2, more=2),
+    # So that copies cannot crowd out their original. In a large library the wide list fills with
+    # strangers, and the narrow one still holds it.
+    Shortlist("code", radius=56, length=16, verified=2, by_age=True),
+    Shortlist("code", radius=80, length=8, verified=1, by_age=True),
+)
+BY_ZOOM = Shortlist("zoom", radius=94, length=12, verified=1, more=11)
+CLOSE_BITS = 52  # in a small library, hardly any stranger is this close
+SHORTLISTS = (*BY_CODE, BY_ZOOM)
+# At 500,000 and 5,000,000, by `benchmarks.search`, these keep over 99% of the originals that an
+# exact scan finds.
+REACHES = (
+    SearchParams(0, LISTS, LISTS, 0, 0, 0.5),
+    SearchParams(50_000, LISTS, 80, 8, 3, 3),
+    SearchParams(200_000, 128, 32, 14, 6, 5),
+    SearchParams(1_500_000, 84, 8, 18, 10, 6),
+)
+# For a video: those that share most of its frames, oldest first; the closest; and
+# a list for each part of it, which finds the sources of a compilation.
+FRAME_RADIUS = 68
+WHOLE_BY_AGE = Shortlist("frames", FRAME_RADIUS, length=8, verified=2, by_age=True)
+WHOLE_BY_CLOSENESS = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
+PART = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
+PART_S, MOST_PARTS = 4, 48
+ALL_SHORTLISTS = (*SHORTLISTS, WHOLE_BY_AGE, WHOLE_BY_CLOSENESS, *[PART] * MOST_PARTS)
+
+
+def search_params(pictures: int) -> SearchParams:
+    return next(params for params in reversed(REACHES) if pictures >= params.pictures)
+
+
+def choose(
+    shortlists: Sequence[list[Hit]], video: int | None, every: bool = False
+) -> dict[int, list[Source]]:
+    """The entries to verify for a video, with the sources that chose each; or `every` one."""
+    chosen: dict[int, list[Source]] = {}
+    for shortlist_name, hits, most in _quotas(shortlists):
+        best: dict[int, int] = {}
+        for place, hit in enumerate(hits):
+            if (place < hit.promising_to or every) and hit.video != video:
+                best.setdefault(hit.video, hit.seq)
+        for seq in islice(best.values(), None if every else most):
+            sources = chosen.setdefault(seq, [])
+            # The zooms are only a second way to a picture, so they are named when it was theirs.
+            if shortlist_name.source not in sources and not (
+                sources and shortlist_name.source == "zoom"
+            ):
+                sources.append(shortlist_name.source)
+    return chosen
+
+
+def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[int]:
+    """Of one shard's hits: all that `choose` could take, once the other shards' are among them.
+
+    Those push a hit down its list, and it stays promising for only so many places. So an earlier
+    hit surely takes a later one's turn only if it can be pushed at least as far.
+    """
+    chosen = []
+    for shortlist_name, hits, most in _quotas(shortlists):
+        earlier: list[tuple[int, int]] = []
+        for place, hit in enumerate(hits):
+            slack = min(hit.promising_to, shortlist_name.length) - place
+            if slack > 0 and hit.video != video:
+                ahead = {other for other, its_slack in earlier if its_slack >= slack}
+                if hit.video not in ahead and len(ahead) < most:
+                    chosen.append(hit.seq)
+                earlier.append((hit.video, slack))
+    return [*dict.fromkeys(chosen)]
+
+
+def _quotas(shortlists: Sequence[list[Hit]]) -> Iterator[tuple[Shortlist, list[Hit], int]]:
+    """Each list that has hits, with how many of its videos are verified."""
+    close = bool(shortlists and shortlists[0]) and shortlists[0][0].bits <= CLOSE_BITS
+    for shortlist_name, hits in zip(ALL_SHORTLISTS, shortlists, strict=False):
+        if hits:
+            yield (
+                shortlist_name,
+                hits,
+                shortlist_name.verified + (0 if close else shortlist_name.more),
+            )
+
+
+def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
+    each = zip_longest(*(answer.shortlists for answer in answers), fillvalue=[])
+    return [
+        list(islice(merge(*lists), shortlist_name.length))
+        for shortlist_name, lists in zip(ALL_SHORTLISTS, each, strict=False)
+    ]
+
+
+def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = False) -> Evidence:
+    """The overall best of every shard's answer to one entry."""
+    shortlists = merged(answers)
+    verified = {candidate.seq: candidate for answer in answers for candidate in answer.candidates}
+    chosen = sorted(choose(shortlists, video, every).items())
+    candidates = [replace(verified[seq], sources=tuple(sources)) for seq, sources in chosen]
+    failed = {seq for answer in answers for seq in answer.unchecked}
+    rest = [c for c in candidates if not (c.comparison or c.timeline)]
+    return Evidence(
+        # No policy makes anything of a pair that would not align.
+        tuple(c for c in candidates if c.comparison or c.timeline or every),
+        capped=any(
+            len(hits) == r.length for r, hits in zip(ALL_SHORTLISTS, shortlists, strict=False)
+        ),
+        unaligned=tuple(c.video_id for c in rest if c.seq not in failed),
+        unchecked=tuple(c.video_id for c in rest if c.seq in failed),
+    )

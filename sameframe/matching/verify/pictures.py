@@ -1,0 +1,146 @@
+"""Verify one pair, by the cheapest means that settles it. The result depends on the pair alone."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from sameframe.fingerprint.orientation import RELATIVE
+from sameframe.fingerprint.sketch import SKETCH_PIXELS
+from sameframe.matching.distances import distance
+from sameframe.matching.verify.align import by_keypoints, by_sliding, placed, read_geometry, tracked
+from sameframe.matching.verify.changes import compare_colour, find_changes
+from sameframe.matching.verify.layouts import Placement, place_one
+from sameframe.matching.verify.overlap import Matrix, Overlap, Sketch, inverse, open_sketch, share
+from sameframe.schemas.evidence import Comparison, Edit
+from sameframe.schemas.fingerprint import PLAIN_SHARE, Fingerprint
+
+EXACT = 0.985  # fidelity at which the placement needs no refining
+ALIGNED = 0.6  # agreement at which no better alignment is looked for
+UNRELATED = 0.35  # agreement below which nothing more is measured
+FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
+KEYPOINT_BITS = 56  # spares nearly every stranger, and loses under 1 copy in 1,000
+ROTATED_SCORE, ROTATED_BITS = 48, 97  # where rotations of over 15 degrees lie
+ZOOM_BITS = 94
+OVERLAID = 0.001
+
+
+def aligned(own: Fingerprint, other: Fingerprint) -> Matrix | None:
+    overlap = _overlap(own, other, False)
+    return overlap.matrix if overlap else None
+
+
+def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) -> Comparison | None:
+    """`thorough` always allows the search for keypoints, which costs more than all the rest."""
+    if own.digest == other.digest:
+        return _identical(own)
+    sketches = open_sketch(own.sketch), open_sketch(other.sketch)
+    overlap = _overlap(own, other, thorough)
+    if overlap is None or overlap.agreement < UNRELATED:
+        return None
+    bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
+    plain = min(bare, max(own.plain_share, other.plain_share)) >= PLAIN_SHARE or _is_faint(
+        own, other
+    )
+    geometry = read_geometry(own, other, sketches, overlap.matrix)
+    changes = find_changes(overlap, plain)
+    colour = compare_colour(overlap, changes.untouched, plain)
+    comparison: dict[Edit, bool] = {
+        "overlaid": changes.changed > OVERLAID,
+        "greyed": colour.greyed,
+        "graded": changes.graded and not colour.greyed,
+        "blurred": overlap.softened > 2,
+    }
+    return Comparison(
+        identical=False,
+        agreement=round(overlap.agreement, 3),
+        mutual=round(min(overlap.kept), 3),
+        clarity=round(changes.clarity, 3),
+        fidelity=round(overlap.fidelity, 3),
+        detail=round(overlap.shared_pixels / SKETCH_PIXELS, 3),
+        own_cover=round(geometry.own_cover, 3),
+        other_cover=round(geometry.other_cover, 3),
+        plain=plain,
+        changed=round(changes.changed, 4),
+        changed_middle=round(changes.middle, 3),
+        swapped=changes.swapped and round(changes.swapped, 3),
+        contrast=round(changes.contrast, 3),
+        hue_shift=colour.hue_shift and round(colour.hue_shift, 1),
+        recoloured=colour.recoloured and round(colour.recoloured, 1),
+        edits=(*geometry.edits, *(edit for edit, found in comparison.items() if found)),
+        area=geometry.area,
+    )
+
+
+def _is_faint(*pictures: Fingerprint) -> bool:
+    return all(p.edge_density < FEW_EDGES or p.variance < FAINT_VARIANCE for p in pictures)
+
+
+@lru_cache(16)  # a video's verified pairs are asked for again
+def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
+    placement = place_one(own.layout, other.layout)
+    sketches = open_sketch(own.sketch), open_sketch(other.sketch)
+    # Keypoints are for a pair that is close, or that may be rotated. Products on white are all
+    # close, and have few keypoints.
+    close = (bits := distance(own.code, other.code)) <= KEYPOINT_BITS
+    rotated = own.askew != other.askew and placement.score < ROTATED_SCORE and bits < ROTATED_BITS
+    thorough = thorough or ((close or rotated) and not (own.is_plain and other.is_plain))
+    within, around = _zoom_bits(own, other), _zoom_bits(other, own)
+    small = None if min(within, around) > min(bits * 1.1, ZOOM_BITS) else int(around < within)
+    return _best_overlap(*sketches, placement, thorough, small)
+
+
+def _zoom_bits(crop: Fingerprint, whole: Fingerprint) -> int:
+    windows = (whole.zooms[start : start + 32] for start in range(0, len(whole.zooms), 32))
+    return min((distance(crop.code, window) for window in windows), default=256)
+
+
+def _best_overlap(
+    own: Sketch, other: Sketch, placement: Placement, thorough: bool, small: int | None
+) -> Overlap | None:
+    """`small` says which of the two, if either, looks like a small crop of the other."""
+
+    def refined(matrix: Matrix | None) -> Overlap | None:
+        matrix = None if matrix is None else tracked(own, other, matrix)
+        return None if matrix is None else Overlap(own, other, matrix)
+
+    rough = placed(own, other, placement)
+    found = []
+    if placement.is_whole and sorted(own.grey.shape) == sorted(other.grey.shape):
+        found.append(as_placed := Overlap(own, other, rough))
+        if as_placed.fidelity >= EXACT and as_placed.agreement >= ALIGNED:
+            return as_placed
+    if small is not None:
+        ways = {0, placement.way if small == 0 else int(RELATIVE[placement.way, 0])}
+        slid = by_sliding(other, own, ways) if small else by_sliding(own, other, ways)
+        found += filter(None, [refined(inverse(slid) if small and slid is not None else slid)])
+    if small is None or all(overlap.agreement < ALIGNED for overlap in found):
+        found += filter(None, [refined(rough)])
+    guess = placement.way >= 4
+    for mirrored in (guess, not guess) if thorough else ():
+        if all(overlap.agreement < ALIGNED for overlap in found):
+            found += filter(None, [refined(by_keypoints(own, other, mirrored))])
+    return max(found, key=lambda overlap: overlap.agreement + overlap.fidelity, default=None)
+
+
+@lru_cache(16)  # a flood of one file asks again and again
+def _identical(picture: Fingerprint) -> Comparison:
+    sketch = open_sketch(picture.sketch)
+    return Comparison(
+        identical=True,
+        agreement=1,
+        mutual=1,
+        clarity=1,
+        fidelity=1,
+        detail=round(Overlap(sketch, sketch, np.eye(3)).shared_pixels / SKETCH_PIXELS, 3),
+        own_cover=1,
+        other_cover=1,
+        plain=picture.is_plain or _is_faint(picture),
+        changed=0,
+        changed_middle=0,
+        swapped=None,
+        contrast=1,
+        hue_shift=0,
+        recoloured=0,
+        edits=(),
+        area=(0, 0, 1, 1),
+    )
