@@ -1,91 +1,105 @@
-"""A library of videos, for async code."""
+"""A library of videos, for async code. It works the same on either backend."""
 
-import asyncio
 import os
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterator,
-    Iterable,
-    Mapping,
-    Sequence,
-)
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from weakref import WeakSet
 
-from sameframe.agents.fingerprinter import Fingerprinter
-from sameframe.agents.renderer import Renderer
+from msgspec.structs import replace
+
 from sameframe.api.compare import File, media_of
-from sameframe.api.desk import Desk
 from sameframe.api.lookups import Lookups
 from sameframe.fingerprint.model_file import chosen_model
-from sameframe.pool import jobs
-from sameframe.pool.workers import Workers
+from sameframe.replay.dry_run import dry_run, replayed_verdicts
 from sameframe.schemas.chart import Chart, chart_from
 from sameframe.schemas.errors import InputError, LibraryError
-from sameframe.schemas.ledger import Charted, Event
-from sameframe.schemas.policy import policy_for
-from sameframe.schemas.reports import LibraryStatus
+from sameframe.schemas.ledger import MOST_IDS, Action, Charted, Event, PolicySet, new_act
+from sameframe.schemas.paging import pages
+from sameframe.schemas.policy import Policy, policy_for
+from sameframe.schemas.reports import Channel, LibraryStatus, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Match, Verdict
+from sameframe.schemas.video import Video
 from sameframe.sources.given import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
 from sameframe.store.database import Database
-from sameframe.store.fetch_cache import FetchCache
 from sameframe.store.folder import Folder
 from sameframe.store.status import status_of
 from sameframe.store.videos import Videos
-from sameframe.streams.batches import between_charts
+from sameframe.streams.backend import Backend, LibraryOptions
+from sameframe.streams.embedded.backend import EmbeddedBackend
 from sameframe.tuning.records import Labels, Tuning
 
-if TYPE_CHECKING:
-    from sameframe.streams.embedded.runtime import Embedded
-
-PAGE = 1000
-FOLLOW_S = 0.2
+PolicyLike = Policy | float | str  # a tolerance keeps the rest of the policy in force
 
 
-class AsyncLibrary(Desk):
+class AsyncLibrary:
     """Use it as `async with AsyncLibrary("data") as library`.
 
+    With `broker` the library is on Kafka, and `data` holds this machine's copy of it.
     `tolerance` and `model` are those of a new library. Given for an existing one, they must be
-    what it already has.
+    what it already has. A change returns the verdicts that it revised, once they are durable.
     """
 
     def __init__(
         self,
         data: str | os.PathLike[str],
         *,
+        broker: str | None = None,
+        prefix: str = "sameframe",
+        kafka_settings: str | os.PathLike[str] | None = None,
         tolerance: float | str | None = None,
         model: str | os.PathLike[str] | None = None,
         allow_hosts: Iterable[str] = (),
         create: bool = True,
     ) -> None:
-        self._path, self._create = Path(data), create
-        self._policy = None if tolerance is None else policy_for(tolerance)
-        self._model = chosen_model(model)
-        self._allow_hosts = list(allow_hosts)
-        self._opened: Folder | None = None
-        self._pool: Workers | None = None
-        self._running: tuple[Embedded, Workers] | None = None
-        self._fingerprinter: Fingerprinter | None = None
-        self._closers = AsyncExitStack()
+        options = LibraryOptions(
+            data=Path(data),
+            policy=None if tolerance is None else policy_for(tolerance),
+            model=chosen_model(model),
+            allow_hosts=list(allow_hosts),
+            create=create,
+        )
+        self._backend: Backend = EmbeddedBackend(options)
+        if broker is not None:  # aiokafka is slow to import
+            from sameframe.streams.kafka.backend import KafkaBackend
+            from sameframe.streams.kafka.settings import load_settings
+
+            file = None if kafka_settings is None else Path(kafka_settings)
+            self._backend = KafkaBackend(options, load_settings(broker, prefix, file))
+        self.pending: Container[str] = ()  # videos that a server has accepted, and not yet judged
+        self._is_open = False
+        self._lookups: Lookups | None = None
         self._streams = WeakSet[AsyncGenerator[Verdict, None]]()
 
     async def __aenter__(self) -> Self:
-        self._opened = await Folder.open(
-            self._path, create=self._create, policy=self._policy, model=self._model
-        )
-        self._closers.push_async_callback(self._opened.database.aclose)
-        self._renderer, self._lookups = Renderer(self._opened), Lookups(self._opened.videos)
+        await self.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._opened = self._pool = self._running = self._fingerprinter = None
+        self._is_open, self._lookups = False, None
         for stream in [*self._streams]:  # those that a caller left early
             with suppress(RuntimeError):  # it is being closed already
                 await stream.aclose()
-        await self._closers.aclose()
+        await self._backend.aclose()
+
+    async def open(self, *, serving: bool = False) -> None:
+        await self._backend.open(serving=serving)
+        self._is_open = True
+
+    @property
+    def backend(self) -> Backend:
+        if not self._is_open:
+            raise LibraryError("the library is not open; use it in a `with` block")
+        return self._backend
+
+    async def folder(self) -> Folder:
+        """The library's folder or, on Kafka, this machine's copy as it is now."""
+        return (await self.backend.local()).folder
+
+    # Adding, and asking.
 
     async def ingest(
         self, uploads: Given | Checked, *, live: bool = False
@@ -95,47 +109,144 @@ class AsyncLibrary(Desk):
         With `live`, each is judged when it is ready, so that a long video holds nothing up.
         A chart among them has no verdict, and takes effect after the uploads before it.
         """
-        if not self._pool:  # a worker loads its libraries while this process loads its own
-            await self._workers_at_hand().start(jobs.prepare, await self._folder.usable_model())
-        runtime, fingerprinter = await self._start()
-        judged = between_charts(
-            checked(uploads),
-            lambda some: runtime.ingest(some, fingerprinter, live),
-            lambda chart: runtime.submit([Charted(chart)]),
-        )
-        async with aclosing(self._renderer.beside(judged, live)) as verdicts:
-            self._streams.add(verdicts)
+        async with self._closed_on_exit(self.backend.ingest(checked(uploads), live)) as verdicts:
             async for verdict in verdicts:
                 yield verdict
 
     async def set_chart(self, chart: Chart | Mapping[str, Any]) -> None:
         """Says which videos a region lists now. The rest leave its feed."""
-        await self._submit([Charted(chart_from(fields_of(chart)))])
+        await self.backend.submit([Charted(chart_from(fields_of(chart)))])
 
     async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
         """The stored videos that a file matches, best first. Nothing is added."""
-        policy = await self.policy(tolerance)
-        runtime, fingerprinter = await self._start()
-        evidence = await runtime.look_up(media := await media_of(file, fingerprinter))
-        return await self._lookups.matches(media, evidence, policy)
+        local = await self.backend.local()
+        policy, runtime = await self.policy(tolerance), local.runtime()
+        media = await media_of(file, await local.fingerprinter())
+        self._lookups = self._lookups or Lookups(local.folder.videos)
+        return await self._lookups.matches(media, await runtime.look_up(media), policy)
 
     async def verdict(self, video_id: str) -> Verdict | None:
-        video = (await self._folder.videos.get([video_id])).get(video_id)
+        video = (await (await self.folder()).videos.get([video_id])).get(video_id)
         return video.verdict if video else None
 
     async def verdicts(self, *, follow: bool = False) -> AsyncGenerator[Verdict, None]:
         """Every video's current verdict, oldest first; with `follow`, new ones for ever after."""
-        position = 0
-        while (page := await self._folder.videos.verdicts_after(position, PAGE)) or follow:
-            for _, verdict in page:
+        async with self._closed_on_exit(self.backend.verdicts(follow)) as verdicts:
+            async for verdict in verdicts:
                 yield verdict
-            if page:
-                position = page[-1][0]
-            else:
-                await asyncio.sleep(FOLLOW_S)
 
     async def status(self) -> LibraryStatus:
-        return await status_of(self._folder)
+        return await status_of(await self.folder())
+
+    # Policies, and replay.
+
+    async def policy(self, tolerance: float | str | None = None) -> Policy:
+        """The policy in force; or that, with another tolerance."""
+        async with self.backend.history() as history:
+            policy = await history.policy()
+        if tolerance is None:
+            return policy
+        return replace(policy, tolerance=policy_for(tolerance).tolerance)
+
+    async def policies(self) -> list[PolicyRecord]:
+        """Every policy that has been in force, oldest first."""
+        async with self.backend.history() as history:
+            return await history.policies()
+
+    async def replay(
+        self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
+    ) -> list[ReplayReport]:
+        """What each policy would change, among the videos last seen in a range. Changes nothing."""
+        whole = [await self._whole(policy) for policy in policies]
+        async with self.backend.history() as history:
+            return await dry_run(history, whole, since, until)
+
+    async def replay_verdicts(
+        self, policy: PolicyLike, *, since: datetime | None = None, until: datetime | None = None
+    ) -> AsyncGenerator[Verdict, None]:
+        """Every video's verdict as it would be under a policy. Changes nothing."""
+        whole = await self._whole(policy)
+        async with self._snapshot() as videos:
+            async for verdict in replayed_verdicts(videos, whole, since, until):
+                yield verdict
+
+    async def apply(self, policy: PolicyLike) -> list[Verdict]:
+        """Puts a policy in force, for all history and from now on."""
+        return await self.change([PolicySet(await self._whole(policy))])
+
+    # Corrections, removals and spam flags.
+
+    async def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
+        """Keeps a video out of another's cluster for good; by default, out of its present one."""
+        [video, *_] = await self._judged(video_id, of)
+        if not (of := of or video.verdict.duplicate_of):
+            raise InputError(f"{video_id} is not hidden; name the video that it is not a copy of")
+        return await self._act("apart", [video_id], of)
+
+    async def duplicate(self, video_id: str, of: str) -> list[Verdict]:
+        """Hides a video in another's cluster. Its own copies go with it."""
+        await self._judged(video_id, of)
+        return await self._act("same", [video_id], of)
+
+    async def make_original(self, video_id: str) -> list[Verdict]:
+        """Shows this member of a cluster, and hides the former original behind it."""
+        await self._judged(video_id, None)
+        return await self._act("original", [video_id])
+
+    async def forget_corrections(self, video_id: str) -> list[Verdict]:
+        await self._judged(video_id, None)
+        return await self._act("forget", [video_id])
+
+    async def remove(self, *video_ids: str, dry_run: bool = False) -> list[Verdict]:
+        """Erases videos. The rest are judged as if those had never come.
+
+        With `dry_run` nothing changes, and it gives the present verdicts of those that would go.
+        """
+        videos = await self._present([v for v in dict.fromkeys(video_ids) if v not in self.pending])
+        return (
+            [video.verdict for video in videos] if dry_run else await self._act("remove", video_ids)
+        )
+
+    async def remove_unseen(self, period: timedelta, *, dry_run: bool = False) -> list[Verdict]:
+        """Removes the videos that no upload or chart has named for that long, but no takedown."""
+        if period < timedelta():
+            raise InputError("the period is negative, and would remove every video")
+        async with self._snapshot() as videos:
+            video_ids = await videos.unseen_since(datetime.now(UTC) - period)
+            if dry_run:
+                found = await videos.get(video_ids)
+                return [found[video_id].verdict for video_id in video_ids]
+        return await self._act("remove", video_ids)
+
+    async def block(self, *video_ids: str) -> list[Verdict]:
+        """Takes down their whole clusters, later copies too."""
+        await self._present(video_ids)
+        return await self._act("block", video_ids)
+
+    async def lift(self, *video_ids: str) -> list[Verdict]:
+        await self._present(video_ids)
+        return await self._act("lift", video_ids)
+
+    async def flagged_channels(self) -> list[Channel]:
+        """Those flagged as spam: each has more than five copies in one cluster."""
+        async with self._snapshot() as videos:
+            return await videos.channels.flagged()
+
+    async def clear_flag(self, channel_id: str) -> None:
+        """Forgives a channel's copies so far. Six more in one cluster flag it again."""
+        async with self._snapshot() as videos:
+            witness = await videos.channels.witness(channel_id)
+        if not witness:
+            raise InputError(f"the channel {channel_id} is not flagged")
+        await self._act("clear", [witness])
+
+    async def change(self, events: Sequence[Event]) -> list[Verdict]:
+        """Submits events that make history play again, once what it lacks is made up."""
+        async with self._snapshot() as videos:
+            incomplete = bool(events and await videos.history.incomplete())
+        return await self.backend.submit([new_act("recheck"), *events] if incomplete else events)
+
+    # Tuning, and copies.
 
     async def tune(
         self,
@@ -149,7 +260,7 @@ class AsyncLibrary(Desk):
         """Recommends a tolerance from labelled pairs. It writes only the files that are named."""
         from sameframe.tuning.run import tune
 
-        file = self._folder.database.file
+        file = (await self.folder()).database.file
         return await tune(file, labels, precision, corrections, pick, report, to_label)
 
     async def rebuild(
@@ -165,56 +276,50 @@ class AsyncLibrary(Desk):
         if into is not None:
             from sameframe.streams.embedded.copying import copy_library
 
-            return await copy_library(self._folder, Path(into), chosen_model(model))
+            return await copy_library(await self.folder(), Path(into), chosen_model(model))
         if model:
             raise InputError("another model needs a new folder: give --into too")
-        runtime, _ = await self._start()
-        await runtime.rebuild()
-        return await self._renderer.catch_up(afresh=True)
+        return await self.backend.rebuild()
 
     async def backup(self, into: str | os.PathLike[str]) -> None:
         """Copies all that is acknowledged into a new folder, which is itself a library."""
-        await back_up(self._folder, Path(into))
+        await back_up(await self.folder(), Path(into))
+
+    async def _whole(self, policy: PolicyLike) -> Policy:
+        return policy if isinstance(policy, Policy) else await self.policy(policy)
+
+    async def _present(self, video_ids: Sequence[str]) -> list[Video]:
+        async with self._snapshot() as videos:
+            found = await videos.get(video_ids)
+        for video_id in video_ids:
+            if video_id not in found or found[video_id].verdict.status == "removed":
+                raise InputError(
+                    f"there is no video {video_id} in the library; nothing was changed"
+                )
+        return [found[video_id] for video_id in video_ids]
+
+    async def _judged(self, video_id: str, other: str | None) -> list[Video]:
+        if video_id == other:
+            raise InputError(f"{video_id} is named twice; name two videos")
+        videos = await self._present([video_id, other] if other else [video_id])
+        if unread := [video.verdict.video_id for video in videos if not video.since]:
+            raise InputError(f"{unread[0]} could not be read, so it is in no cluster")
+        return videos
+
+    async def _act(
+        self, action: Action, video_ids: Sequence[str], other: str | None = None
+    ) -> list[Verdict]:
+        groups = map(tuple, pages([*dict.fromkeys(video_ids)], MOST_IDS))
+        return await self.change([new_act(action, group, other) for group in groups])
 
     @asynccontextmanager
-    async def _history(self) -> AsyncIterator[Videos]:
-        async with Database.frozen(self._folder.database.file) as database:
+    async def _snapshot(self) -> AsyncIterator[Videos]:
+        """The library as it is now, unchanging while the block lasts."""
+        async with Database.frozen((await self.folder()).database.file) as database:
             yield Videos(database)
 
-    async def _submit(self, events: Sequence[Event]) -> list[Verdict]:
-        runtime, _ = self._runtime()
-        verdicts = await runtime.submit(events)
-        await self._renderer.catch_up()
-        return verdicts
-
-    @property
-    def _folder(self) -> Folder:
-        if not self._opened:
-            raise LibraryError("the library is not open; use it in a `with` block")
-        return self._opened
-
-    def _runtime(self) -> "tuple[Embedded, Workers]":
-        """Only when there is something to judge: reading verdicts needs no FAISS."""
-        from sameframe.streams.embedded.runtime import Embedded
-
-        if not self._running:
-            self._running = Embedded(self._folder, workers := self._workers_at_hand()), workers
-            self._closers.push_async_callback(self._running[0].aclose)
-        return self._running
-
-    def _workers_at_hand(self) -> Workers:
-        if not self._pool:
-            self._pool = Workers()
-            self._closers.push_async_callback(self._pool.aclose)
-        return self._pool
-
-    async def _start(self) -> "tuple[Embedded, Fingerprinter]":
-        """Only when there are pictures to handle: a correction needs no model."""
-        runtime, workers = self._runtime()
-        if not self._fingerprinter:
-            model_file, cache = await self._folder.usable_model(), FetchCache(self._folder.database)
-            self._fingerprinter = Fingerprinter(
-                workers, model_file, allow_hosts=self._allow_hosts, cache=cache
-            )
-            self._closers.push_async_callback(self._fingerprinter.aclose)
-        return runtime, self._fingerprinter
+    def _closed_on_exit(
+        self, verdicts: AsyncGenerator[Verdict, None]
+    ) -> aclosing[AsyncGenerator[Verdict, None]]:
+        self._streams.add(verdicts)
+        return aclosing(verdicts)

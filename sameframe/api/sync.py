@@ -9,8 +9,7 @@ from typing import Any, Self, TypeVar, TypeVarTuple
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from sameframe.api.compare import File, compare_async
-from sameframe.api.desk import PolicyLike
-from sameframe.api.library import AsyncLibrary
+from sameframe.api.library import AsyncLibrary, PolicyLike
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.policy import Policy
@@ -53,6 +52,9 @@ class Library:
         self,
         data: str | os.PathLike[str],
         *,
+        broker: str | None = None,
+        prefix: str = "sameframe",
+        kafka_settings: str | os.PathLike[str] | None = None,
         tolerance: float | str | None = None,
         model: str | os.PathLike[str] | None = None,
         allow_hosts: Iterable[str] = (),
@@ -60,6 +62,9 @@ class Library:
     ) -> None:
         self._library = AsyncLibrary(
             data,
+            broker=broker,
+            prefix=prefix,
+            kafka_settings=kafka_settings,
             tolerance=tolerance,
             model=model,
             allow_hosts=allow_hosts,

@@ -44,7 +44,7 @@ async def run_demo(data: Path | None, as_json: bool) -> None:
 
 
 async def serve_demo(data: Path | None, port: int) -> None:
-    from sameframe.api.served import Served
+    from sameframe.api.service import Service
     from sameframe.cli.options import HOST
     from sameframe.cli.serve import run_server
     from sameframe.demo.showcase import showcase
@@ -56,4 +56,4 @@ async def serve_demo(data: Path | None, port: int) -> None:
         async with AsyncLibrary(folder) as library:
             async for _ in library.ingest(showcase(folder / "demo-pictures")):
                 pass
-        await run_server(Served(folder), listener, (), browse=sys.stderr.isatty())
+        await run_server(Service(AsyncLibrary(folder)), listener, (), browse=sys.stderr.isatty())

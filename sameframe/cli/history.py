@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from typer import echo
 
-from sameframe.api.desk import Desk
+from sameframe.api.library import AsyncLibrary
 from sameframe.cli.output import plain, print_json, print_verdict
 from sameframe.cli.spool import spooled
 from sameframe.cli.times import moment
@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
     never_hide: list[str]
     may_hide: list[str]
 
-    async def policies(self, desk: Desk) -> list[Policy]:
+    async def policies(self, desk: AsyncLibrary) -> list[Policy]:
         history = [record.policy for record in await desk.policies()]
         if self.number is not None and not 1 <= self.number <= len(history):
             raise InputError(f"there is no policy {self.number}; see `sameframe policies`")
@@ -60,7 +60,11 @@ def _amended(current: dict[Any, Any], settings: list[str], option: str) -> dict[
 
 @spooled
 async def run_replay(
-    desk: Desk, proposal: Proposal, times: tuple[str | None, str | None], apply: bool, as_json: bool
+    desk: AsyncLibrary,
+    proposal: Proposal,
+    times: tuple[str | None, str | None],
+    apply: bool,
+    as_json: bool,
 ) -> None:
     since, until = (moment(text) if text else None for text in times)
     async with desk:
@@ -102,7 +106,7 @@ def describe(policy: Policy) -> str:
     return plain(", ".join(parts + [f"never hiding {channel}" for channel in policy.never_hide]))
 
 
-async def show_policies(desk: Desk, as_json: bool) -> None:
+async def show_policies(desk: AsyncLibrary, as_json: bool) -> None:
     async with desk:
         for record in await desk.policies():
             if as_json:
@@ -115,7 +119,7 @@ async def show_policies(desk: Desk, as_json: bool) -> None:
 
 @spooled
 async def show_revisions(
-    desk: Desk, change: Callable[[], Awaitable[list[Verdict]]], as_json: bool
+    desk: AsyncLibrary, change: Callable[[], Awaitable[list[Verdict]]], as_json: bool
 ) -> None:
     async with desk:
         revisions = await change()
@@ -125,7 +129,7 @@ async def show_revisions(
 
 
 async def show_removals(
-    desk: Desk, dry_run: Callable[[], Awaitable[list[Verdict]]], as_json: bool
+    desk: AsyncLibrary, dry_run: Callable[[], Awaitable[list[Verdict]]], as_json: bool
 ) -> None:
     async with desk:
         verdicts = await dry_run()
@@ -135,7 +139,7 @@ async def show_removals(
     echo(f"{count} would be erased. Nothing was changed.", err=True)
 
 
-async def show_channels(desk: Desk, as_json: bool) -> None:
+async def show_channels(desk: AsyncLibrary, as_json: bool) -> None:
     async with desk:
         flagged = await desk.flagged_channels()
     for channel in flagged:
@@ -149,7 +153,7 @@ async def show_channels(desk: Desk, as_json: bool) -> None:
 
 
 @spooled
-async def clear_flag(desk: Desk, channel_id: str) -> None:
+async def clear_flag(desk: AsyncLibrary, channel_id: str) -> None:
     async with desk:
         await desk.clear_flag(channel_id)
     echo(f"{plain(channel_id)} is no longer flagged.", err=True)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from typer import echo
 
+from sameframe.api.library import AsyncLibrary
 from sameframe.cli.ingest import progress
 from sameframe.cli.output import complain, plain, print_json
 from sameframe.cli.saving import saved
@@ -31,7 +32,7 @@ WORDS: dict[Kind, str] = {
 
 @spooled
 async def run_import(
-    library: Importer,
+    opened: AsyncLibrary,
     source: str,
     reads: Iterator[OldRow | InputError],
     report: Path | None,
@@ -52,7 +53,8 @@ async def run_import(
                 yield read
 
     with saved(report, overwrite) if report else nullcontext() as out:
-        async with library:
+        async with opened:
+            library = Importer(opened)
             with progress([source], False, as_json) as show:
                 async with aclosing(library.read(rows())) as verdicts:
                     async for verdict in verdicts:

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -17,10 +17,9 @@ from sameframe.cli.ending import FORESEEN, report
 from sameframe.cli.output import print_json, print_verdict, start_logging
 from sameframe.cli.spool import flush_briefly, room, spooled, spooled_log
 from sameframe.schemas.credentials import redacted
-from sameframe.schemas.policy import policy_for
 from sameframe.store.folder import Folder
 from sameframe.streams.kafka.broker import Broker
-from sameframe.streams.kafka.client import Publisher, read_verdicts, reshard
+from sameframe.streams.kafka.client import read_verdicts, reshard
 from sameframe.streams.kafka.lag import kafka_status
 from sameframe.streams.kafka.settings import Settings, load_settings
 from sameframe.streams.signals import on_stop_signal
@@ -36,14 +35,6 @@ def connection(address: str, prefix: str, file: Path | None) -> Settings:
     # aiokafka logs every retry. What it cannot get past, it raises.
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     return load_settings(address, prefix, file)
-
-
-def publisher(
-    settings: Settings, tolerance: str | None, model: Path | None, allow_hosts: Sequence[str]
-) -> Publisher:
-    if allow_hosts:
-        echo("With --broker the workers fetch, so it is their --allow-host that counts.", err=True)
-    return Publisher(settings, None if tolerance is None else policy_for(tolerance), model)
 
 
 def work(settings: Settings, options: "WorkerOptions") -> NoReturn:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sameframe.api.desk import Desk
+    from sameframe.api.library import AsyncLibrary
     from sameframe.cli.ingest import Judge
 
 
@@ -18,22 +18,24 @@ def judge_for(
     prefix: str,
     kafka_settings: Path | None,
 ) -> "Judge":
-    if broker is not None:
-        from sameframe.cli import kafka
+    from typer import echo
 
-        settings = kafka.connection(broker, prefix, kafka_settings)
-        return kafka.publisher(settings, tolerance, model, allow_hosts or ())
     from sameframe.api.library import AsyncLibrary
 
-    return AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_hosts or ())
+    if broker is not None and allow_hosts:
+        echo("With --broker the workers fetch, so it is their --allow-host that counts.", err=True)
+    return AsyncLibrary(
+        data,
+        broker=broker,
+        prefix=prefix,
+        kafka_settings=kafka_settings,
+        tolerance=tolerance,
+        model=model,
+        allow_hosts=allow_hosts or (),
+    )
 
 
-def desk_for(data: Path, broker: str | None, prefix: str, settings: Path | None) -> "Desk":
-    if broker is None:
-        from sameframe.api.library import AsyncLibrary
+def desk_for(data: Path, broker: str | None, prefix: str, settings: Path | None) -> "AsyncLibrary":
+    from sameframe.api.library import AsyncLibrary
 
-        return AsyncLibrary(data, create=False)
-    from sameframe.api.kafka_desk import KafkaDesk
-    from sameframe.cli.kafka import connection
-
-    return KafkaDesk(connection(broker, prefix, settings), data)
+    return AsyncLibrary(data, broker=broker, prefix=prefix, kafka_settings=settings, create=False)

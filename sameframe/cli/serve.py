@@ -8,14 +8,14 @@ from threading import Thread
 
 from typer import echo
 
-from sameframe.api.served import Served
+from sameframe.api.service import Service
 from sameframe.cli.output import start_logging
 from sameframe.cli.spool import spooled_log
 from sameframe.web.server import Listener, serve
 
 
 async def run_server(
-    library: Served, listener: Listener, allow_hosts: Sequence[str], *, browse: bool = False
+    library: Service, listener: Listener, allow_hosts: Sequence[str], *, browse: bool = False
 ) -> None:
     def ready() -> None:
         echo(f"Serving on {listener.url}  (Ctrl-C stops it)", err=True)

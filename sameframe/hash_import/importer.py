@@ -93,8 +93,11 @@ def _named(cell: str, videos: Mapping[str, object], row_ids: Mapping[str, str]) 
     return None if whole in NO_ORIGINAL else cell
 
 
-class Importer(AsyncLibrary):
-    """Call `read`, then `keep_hashes`, then the rest."""
+class Importer:
+    """Brings a table into an open library. Call `read`, then `keep_hashes`, then the rest."""
+
+    def __init__(self, library: AsyncLibrary) -> None:
+        self._library = library
 
     async def read(self, rows: Iterable[OldRow]) -> AsyncGenerator[Verdict, None]:  # 1
         self._hashes: dict[str, Hashes] = {}  # of every row
@@ -115,7 +118,7 @@ class Importer(AsyncLibrary):
                     waiting.append(row)
                     yield row.upload
 
-        async with aclosing(self.ingest(uploads())) as verdicts:
+        async with aclosing(self._library.ingest(uploads())) as verdicts:
             async for verdict in verdicts:
                 row = waiting.popleft()
                 if verdict.status == "failed":
@@ -126,7 +129,7 @@ class Importer(AsyncLibrary):
 
     async def keep_hashes(self) -> list[InputError]:  # 2
         """Gives the faults of hashes that were needed, and could not be read."""
-        videos, gone = self._folder.videos, list[str]()
+        videos, gone = (await self._library.folder()).videos, list[str]()
         for page in pages([*self._gone], PAGE):
             found = await videos.get(page)
             gone += [video_id for video_id in page if not is_read(found.get(video_id))]
@@ -144,19 +147,21 @@ class Importer(AsyncLibrary):
             if original in waiting and copy not in waiting:
                 copies[original].append(copy)
         for page in pages(gone, PAGE):
-            await self._submit([self._entry(v, copies[v], table, library) for v in page])
+            await self._library.backend.submit(
+                [self._entry(v, copies[v], table, library) for v in page]
+            )
         return [fault for video_id in gone if (fault := self._gone[video_id][0].fault)]
 
     async def counts(self) -> tuple[int, int]:
         """The table's videos that have a picture, and those that have none."""
-        read = 0
+        videos, read = (await self._library.folder()).videos, 0
         for page in pages([*self._hashes], PAGE):
-            read += sum(map(is_read, (await self._folder.videos.get(page)).values()))
+            read += sum(map(is_read, (await videos.get(page)).values()))
         return read, len(self._hashes) - read
 
     async def hashes_fit(self) -> tuple[int, int]:
         """Of some thumbnails: how many their old hashes would find, and how many were tried."""
-        catalogue, fit, tried = Catalogue(self._folder.database), 0, 0
+        catalogue, fit, tried = Catalogue((await self._library.folder()).database), 0, 0
         rows = (r for r in self._hashes.items() if r[0] not in self._gone and r[1] != NO_HASHES)
         for row in islice(rows, SAMPLE):
             if picture := (await catalogue.media(row[0]))[0].picture:
@@ -164,9 +169,9 @@ class Importer(AsyncLibrary):
         return fit, tried
 
     async def differences(self) -> AsyncGenerator[tuple[Difference, Video], None]:  # 3
-        originals = self._decisions.originals
+        videos, originals = (await self._library.folder()).videos, self._decisions.originals
         for page in pages([*self._hashes], PAGE):
-            found = await self._folder.videos.get({*page, *filter(None, map(originals.get, page))})
+            found = await videos.get({*page, *filter(None, map(originals.get, page))})
             for video in filter(None, map(found.get, page)):
                 theirs = originals.get(video.verdict.video_id)
                 if kind := self._decisions.difference(video, found.get(theirs or "")):
@@ -180,7 +185,7 @@ class Importer(AsyncLibrary):
             if each.difference in ("only_theirs", "unverified") and not video.apart
         ]
         if acts:
-            await self._change(acts)
+            await self._library.change(acts)
         return len(acts)
 
     def _entry(

@@ -4,21 +4,60 @@ A video that no step ties to another is unique under any policy, so only tied on
 """
 
 import gc
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Protocol
 
 from sameframe.matching.decide.corrections import act
-from sameframe.matching.decide.state import ClusterState
+from sameframe.matching.decide.state import ClusterState, merged, numbered
 from sameframe.schemas.history import HistoryStep, Observation, ends_content
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.reports import Changes, ReplayReport
+from sameframe.schemas.reports import Changes, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.history import History
 from sameframe.store.videos import Videos
 
 EXAMPLES = 5
 HIDDEN = ("duplicate", "blocked")
+PAGE = 2000
+
+Answers = dict[str, tuple[str, str | None]]  # by video, its status and its original
+
+
+class HistorySource(Protocol):
+    """What a dry run reads, from a library's SQLite file or from its topics."""
+
+    async def policy(self) -> Policy: ...
+
+    async def policies(self) -> list[PolicyRecord]: ...
+
+    def tied_steps(self) -> AsyncIterator[Sequence[HistoryStep]]:
+        """The steps of the videos that are tied to another, in order and in pages."""
+
+    async def answers(self, since: datetime | None, until: datetime | None) -> Answers:
+        """Of those videos, the ones last seen in a range. Call it after reading their steps."""
+
+
+class StoredHistory:
+    """The `HistorySource` of a library's SQLite file."""
+
+    def __init__(self, videos: Videos) -> None:
+        self._videos = videos
+
+    async def policy(self) -> Policy:
+        return await self._videos.policy()
+
+    async def policies(self) -> list[PolicyRecord]:
+        return await self._videos.policies()
+
+    async def tied_steps(self) -> AsyncIterator[Sequence[HistoryStep]]:
+        self._tied = await self._videos.history.all_tied()
+        async for page in self._videos.history.of(self._tied):
+            yield page
+
+    async def answers(self, since: datetime | None, until: datetime | None) -> Answers:
+        return await self._videos.answers(self._tied, since, until)
 
 
 class Amendments:
@@ -68,19 +107,39 @@ async def replayed(
 
 
 async def dry_run(
-    videos: Videos, policies: Sequence[Policy], since: datetime | None, until: datetime | None
+    source: HistorySource,
+    policies: Sequence[Policy],
+    since: datetime | None,
+    until: datetime | None,
 ) -> list[ReplayReport]:
     """All history is played. The reports cover the videos that were last seen in the range."""
-    ids = await videos.history.all_tied()
-    states = await replayed(videos.history, ids, policies)
+    states = [ClusterState(policy, {}) for policy in policies]
     with uncollected():
-        answers = await videos.answers(ids, since, until)
+        async for steps in source.tied_steps():
+            for state in states:
+                play(state, steps)
+        answers = await source.answers(since, until)
         return [report(p, state, answers) for p, state in zip(policies, states, strict=True)]
 
 
-def report(
-    policy: Policy, state: ClusterState, answers: dict[str, tuple[str, str | None]]
-) -> ReplayReport:
+async def replayed_verdicts(
+    videos: Videos, policy: Policy, since: datetime | None, until: datetime | None
+) -> AsyncIterator[Verdict]:
+    """The verdicts of the videos that were last seen in the range, as they would be."""
+    [state] = await replayed(videos.history, await videos.history.all_tied(), [policy])
+    position = 0
+    while page := await videos.verdicts_after(position, PAGE):
+        position, ids = page[-1][0], [verdict.video_id for _, verdict in page]
+        wanted = await videos.answers(ids, since, until)
+        stored = await videos.get([v for v in wanted if v in state.videos])
+        for _, verdict in page:
+            if video := stored.get(verdict.video_id):
+                yield numbered(merged(video, state.videos[verdict.video_id]), video).verdict
+            elif verdict.video_id in wanted:
+                yield verdict
+
+
+def report(policy: Policy, state: ClusterState, answers: Answers) -> ReplayReport:
     kinds: dict[str, list[Verdict]] = {"hidden": [], "restored": [], "moved": [], "relinked": []}
     duplicates = 0
     for video_id, video in state.videos.items():

@@ -73,7 +73,7 @@ class Inbox:
         self.waiting = self._bytes = 0
         self.fault: str | None = None  # why nothing is being judged
 
-    def __contains__(self, video_id: str) -> bool:
+    def __contains__(self, video_id: object) -> bool:
         return video_id in self._by_video
 
     async def load(self) -> None:

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 
 async def pair_of(site: Site, verdict: Verdict, other_id: str) -> Pair | None:
     """None if either was removed meanwhile."""
-    catalogue, ids = site.library.catalogue, (verdict.video_id, other_id)
+    catalogue, ids = site.service.catalogue, (verdict.video_id, other_id)
     if len(cards := await catalogue.cards(ids)) < 2:
         return None
     own, other = (cards[video_id] for video_id in ids)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import uvicorn
 
-from sameframe.api.served import Served
+from sameframe.api.service import Service
 from sameframe.schemas.errors import InputError
 from sameframe.streams.signals import on_stop_signal
 from sameframe.web.app import application
@@ -54,11 +54,11 @@ class _Server(uvicorn.Server):
 
 
 async def serve(
-    library: Served, listener: Listener, allow_hosts: Sequence[str], ready: Callable[[], object]
+    service: Service, listener: Listener, allow_hosts: Sequence[str], ready: Callable[[], object]
 ) -> None:
     """Until SIGTERM or Ctrl-C, or until the library fails."""
-    async with library, aclosing(Previews(library.catalogue, allow_hosts)) as previews:
-        site = Site(library, previews, listener.token)
+    async with service, aclosing(Previews(service.catalogue, allow_hosts)) as previews:
+        site = Site(service, previews, listener.token)
         config = uvicorn.Config(
             application(site),
             lifespan="off",
@@ -75,7 +75,7 @@ async def serve(
             server.should_exit = True
 
         on_stop_signal(stop)
-        watching = asyncio.create_task(library.watch())
+        watching = asyncio.create_task(service.watch())
         watching.add_done_callback(stop)
         ready()
         await server.serve([listener.socket])

@@ -9,7 +9,7 @@ from litestar import Request
 from litestar.di import NamedDependency
 from litestar.params import SkipValidation
 
-from sameframe.api.served import Served
+from sameframe.api.service import Service
 from sameframe.schemas.errors import BusyError
 from sameframe.web.previews import Previews
 
@@ -35,8 +35,9 @@ class Slots:
 
 
 class Site:
-    def __init__(self, library: Served, previews: Previews, token: str | None) -> None:
-        self.library, self.previews, self.token = library, previews, token
+    def __init__(self, service: Service, previews: Previews, token: str | None) -> None:
+        self.service, self.library = service, service.library
+        self.previews, self.token = previews, token
         self.closing = asyncio.Event()
         self.files = Slots(8, "files are being read")  # each may take a temporary file
         self.batches = Slots(64, "batches are in hand")  # each may take megabytes of memory

@@ -1,71 +1,36 @@
 """The same lives on Kafka, with three shards."""
 
 import json
-from contextlib import ExitStack
 
 import pytest
-from anyio.from_thread import start_blocking_portal
 
-from sameframe.api.kafka_desk import KafkaDesk
-from sameframe.sources.given import checked
-from sameframe.streams.kafka.client import Publisher
+from sameframe import Library
 from tests.histories import table
 from tests.kafka.conftest import verdict_of
 from tests.support.kafka import Rig, wait_until
+from tests.test_backends import TestEitherBackend  # noqa: F401
 from tests.test_lifetime import Story, TestEitherRuntime, day  # noqa: F401
 
 pytestmark = pytest.mark.kafka
 
 
-class KafkaLibrary:
-    """As much of `Library` as the tests use."""
-
-    def __init__(self, rig, stack):
-        self.rig, self._portal = rig, stack.enter_context(start_blocking_portal())
-        wait_until(rig.status, "the library")
-        self._publisher, self._desk = (
-            stack.enter_context(self._portal.wrap_async_context_manager(part))
-            for part in (Publisher(rig.settings), KafkaDesk(rig.settings, rig.folder / "desk"))
-        )
-
-    def __getattr__(self, name):
-        method = getattr(self._desk, name)
-        return lambda *given, **named: self._portal.call(lambda: method(*given, **named))
-
-    def ingest(self, uploads):
-        async def collect():
-            return [verdict async for verdict in self._publisher.ingest(checked(uploads))]
-
-        return self._portal.call(collect)
-
-    def set_chart(self, chart):
-        self.ingest([chart])
-        wait_until(
-            lambda: self.select("SELECT video_id FROM charted") == [(*chart["chart"],)], "it"
-        )
-
-    def verdict(self, video_id):
-        async def read():
-            async with self._desk._history() as videos:
-                return (await videos.get([video_id]))[video_id].verdict
-
-        return self._portal.call(read)
-
-    def select(self, query):
-        """In the writer's copy, once it has caught up."""
-        data, resolved = self.rig.workers[0].data, self._portal.call(self._desk._broker.resolved)
-        reached = f"SELECT 1 FROM settings WHERE name = 'resolved' AND value >= {resolved}"
-        wait_until(lambda: table(data, reached), "the writer")
-        return table(data, query)
-
-
 @pytest.fixture(scope="module")
 def library(node, tmp_path_factory):
-    with ExitStack() as stack:
-        rig = stack.enter_context(Rig(node.address, tmp_path_factory.mktemp("lifetime")))
+    with Rig(node.address, tmp_path_factory.mktemp("lifetime")) as rig:
         access = "--media-root", tmp_path_factory.getbasetemp(), "--allow-host", "127.0.0.1"
         worker = rig.worker("--shards", 3, "--retry-after", 2, *access)
-        yield KafkaLibrary(rig, stack)
+        wait_until(rig.status, "the library")
+
+        def select(query):
+            """In the writer's copy, once it has caught up."""
+            resolved = rig.ask(lambda broker: broker.resolved())
+            reached = f"SELECT 1 FROM settings WHERE name = 'resolved' AND value >= {resolved}"
+            wait_until(lambda: table(worker.data, reached), "the writer")
+            return table(worker.data, query)
+
+        with Library(rig.folder / "client", broker=node.address, prefix=rig.prefix) as opened:
+            opened.rig, opened.select = rig, select
+            yield opened
         assert "Traceback" not in worker.log.read_text()
 
 

@@ -158,8 +158,8 @@ def import_table(
 
     Example: sameframe import old.db --report differences.csv
     """
+    from sameframe.api.library import AsyncLibrary
     from sameframe.cli.importing import run_import
-    from sameframe.hash_import.importer import Importer
     from sameframe.hash_import.table import NAMES, read_old_table
     from sameframe.sources.files import check_source
     from sameframe.sources.reading import Reading
@@ -172,7 +172,7 @@ def import_table(
     reading = Reading(
         columns=columns, query=query, encoding=encoding, date_order=date_order, decimal=decimal
     )
-    library = Importer(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
+    library = AsyncLibrary(data, tolerance=tolerance, model=model, allow_hosts=allow_host or ())
     rows = read_old_table(table, reading, own)
     if run(run_import(library, table, rows, report, overwrite, trust, json)):
         raise Exit(1)

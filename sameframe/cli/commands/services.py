@@ -53,7 +53,7 @@ def serve(
 
     Example: sameframe serve --port 8080
     """
-    from sameframe.api.served import Served
+    from sameframe.api.service import Service
     from sameframe.cli.serve import run_server
     from sameframe.web.server import listen
 
@@ -61,19 +61,25 @@ def serve(
         echo(f"The token is {(token := os.urandom(16).hex())}", err=True)
     hosts = allow_host or ()
     with listen(host, port, token) as listener:
-        if broker is None:
-            library = Served(data, tolerance=tolerance, model=model, allow_hosts=hosts)
-            run(run_server(library, listener, hosts))
-            return
-        from sameframe.api.kafka_served import ROLES, KafkaServed
-        from sameframe.cli import kafka
-        from sameframe.schemas.policy import policy_for
-        from sameframe.streams.kafka.worker import WorkerOptions
+        from sameframe.api.library import AsyncLibrary
 
-        policy = None if tolerance is None else policy_for(tolerance)
-        own = WorkerOptions(data=data, roles=ROLES, policy=policy, model=model, allow_hosts=hosts)
-        library = KafkaServed(kafka.connection(broker, prefix, kafka_settings), own)
-        kafka.work_then_exit(run_server(library, listener, hosts))
+        service = Service(
+            AsyncLibrary(
+                data,
+                broker=broker,
+                prefix=prefix,
+                kafka_settings=kafka_settings,
+                tolerance=tolerance,
+                model=model,
+                allow_hosts=hosts,
+            )
+        )
+        if broker is None:
+            run(run_server(service, listener, hosts))
+            return
+        from sameframe.cli import kafka
+
+        kafka.work_then_exit(run_server(service, listener, hosts))
 
 
 @commands.command()

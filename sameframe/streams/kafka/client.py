@@ -4,18 +4,14 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncGenerator, AsyncIterable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Self
 
 import msgspec
 from aiokafka.errors import KafkaError
 
-from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.schemas.chart import Chart, dated
 from sameframe.schemas.errors import BrokerError, InputError
-from sameframe.schemas.policy import Policy
 from sameframe.schemas.received import Received, received
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload
 from sameframe.schemas.verdict import Verdict
@@ -24,7 +20,6 @@ from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker, Outgoing
 from sameframe.streams.kafka.lag import members
 from sameframe.streams.kafka.reader import BATCH, Reader
-from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Message
 
 WINDOW = 2048  # uploads published, and waiting for their verdicts
@@ -36,27 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class Publisher:
-    """`policy` and `model` are those of a new library. An existing one must have them."""
+    """Sends uploads to the workers, and waits for their verdicts."""
 
-    def __init__(
-        self, settings: Settings, policy: Policy | None = None, model: Path | None = None
-    ) -> None:
-        self._settings, self._policy, self._model = settings, policy, model
-        self._closers = AsyncExitStack()
-
-    async def __aenter__(self) -> Self:
-        name = model_name(self._model or BUILT_IN_MODEL)
-        async with AsyncExitStack() as stack:
-            self._broker = await stack.enter_async_context(Broker.connect(self._settings))
-            await self._broker.topics.prepare()
-            opening = await self._broker.open_library(name, self._policy)
-            if self._model and name != opening.model:
-                raise BrokerError(f"the library uses model {opening.model}, not {name}")
-            self._closers = stack.pop_all()
-        return self
-
-    async def __aexit__(self, *failure: Any) -> None:
-        await self._closers.__aexit__(*failure)
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
 
     def ingest(
         self, uploads: AsyncIterable[Upload | Received | Chart]
@@ -89,7 +67,7 @@ class Publisher:
                         yield ticket
 
         async with (
-            Reader(self._settings, {place: (await broker.span(place)).stop}) as receipts,
+            Reader(broker.settings, {place: (await broker.span(place)).stop}) as receipts,
             aclosing(batches(published(), ahead=WINDOW, most=1)) as window,
         ):
             async for [ticket] in window:

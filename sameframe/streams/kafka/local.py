@@ -21,15 +21,23 @@ from sameframe.streams.kafka.broker import Broker
 log = logging.getLogger(__name__)
 
 
+def state_folder(data: Path, opening: Opening) -> Path:
+    """Where one library's private state lies."""
+    folder = data.absolute() / "kafka" / opening.library
+    try:
+        # Only this one is closed: a web server must pass through `data` to reach the feeds.
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise LibraryError(f"cannot keep state in {data}: {error.strerror}") from None
+    return folder
+
+
 class LocalState:
+    """One worker's model file, and its stages' replicas."""
+
     def __init__(self, data: Path, opening: Opening) -> None:
         self.data, self.opening = data.absolute(), opening
-        self._folder = self.data / "kafka" / opening.library
-        try:
-            # Only this one is closed: a web server must pass through `data` to reach the feeds.
-            self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise LibraryError(f"cannot keep state in {data}: {error.strerror}") from None
+        self._folder = state_folder(data, opening)
 
     def model(self, given: Path | None) -> Path:
         """The library's model. A copy is kept, so a release with another one cannot strand it."""

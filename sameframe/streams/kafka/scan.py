@@ -7,11 +7,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from sameframe.matching.decide.state import ClusterState
-from sameframe.replay.dry_run import Amendments, play, report, uncollected
+from sameframe.replay.dry_run import Amendments, Answers
 from sameframe.schemas.history import HistoryStep, Observation, others
 from sameframe.schemas.policy import Policy
-from sameframe.schemas.reports import PolicyRecord, ReplayReport
+from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.video import Sighting
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.wire import Codec
@@ -46,58 +45,57 @@ class _Outcomes(Struct):
 _OUTCOMES = Codec[_Outcomes](_Outcomes)
 
 
-class Scan:
-    """The topic up to `end`. Call `read_all` first."""
+class ScannedHistory:
+    """The `HistorySource` of the outcomes topic, up to the offset `end`."""
 
     def __init__(self, broker: Broker, end: int) -> None:
-        self._broker, self.end = broker, end
+        self._broker, self._end = broker, end
         self._tied: set[str] = set()
         self._amendments = Amendments()
-        self.policies: list[PolicyRecord] = []
+        self._latest: dict[str, _Video] = {}
 
-    async def read_all(self) -> None:
+    async def policy(self) -> Policy:
+        return await self._broker.policy()
+
+    async def policies(self) -> list[PolicyRecord]:
+        """The first pass, which also finds the tied videos."""
+        policies: list[PolicyRecord] = []
         async for outcomes in self._outcomes():
             for outcome in outcomes:
                 if (record := outcome.policy) and not outcome.part:
-                    self.policies.append(
-                        PolicyRecord(len(self.policies) + 1, record.at, record.policy)
-                    )
+                    number = len(policies) + 1
+                    policies.append(PolicyRecord(number, record.at, record.policy))
                 self._amendments.note(outcome.steps, outcome.rewritten)
                 for step in outcome.steps + outcome.rewritten:
                     if tied := others(step):
                         self._tied.update(tied, [step.video_id])
+        return policies
 
-    async def dry_run(
-        self, policies: Sequence[Policy], since: datetime | None, until: datetime | None
-    ) -> list[ReplayReport]:
-        states, tied = [ClusterState(policy, {}) for policy in policies], self._tied
-        latest: dict[str, _Video] = {}
-        with uncollected():
-            async for outcomes in self._outcomes():
-                steps = [step for o in outcomes for step in o.steps if step.video_id in tied]
-                steps = self._amendments.applied(steps)
-                for state in states:
-                    play(state, steps)
-                for outcome in outcomes:
-                    for video in outcome.videos:
-                        if video.verdict.video_id in tied:
-                            latest[video.verdict.video_id] = video
-                    each = outcome.sighting
-                    if isinstance(each, Sighting) and (own := latest.get(each.video_id)):
-                        own.seen_at = max(each.seen_at, own.seen_at or each.seen_at)
-            answers = {
-                video_id: (video.verdict.status, video.verdict.duplicate_of)
-                for video_id, video in latest.items()
-                if (seen := video.seen_at)
-                and (since or seen) <= seen
-                and not (until and seen >= until)
-            }
-            return [report(p, state, answers) for p, state in zip(policies, states, strict=True)]
+    async def tied_steps(self) -> AsyncIterator[Sequence[HistoryStep]]:
+        await self.policies()
+        tied, latest = self._tied, self._latest
+        async for outcomes in self._outcomes():
+            steps = [step for o in outcomes for step in o.steps if step.video_id in tied]
+            yield self._amendments.applied(steps)
+            for outcome in outcomes:
+                for video in outcome.videos:
+                    if video.verdict.video_id in tied:
+                        latest[video.verdict.video_id] = video
+                each = outcome.sighting
+                if isinstance(each, Sighting) and (own := latest.get(each.video_id)):
+                    own.seen_at = max(each.seen_at, own.seen_at or each.seen_at)
+
+    async def answers(self, since: datetime | None, until: datetime | None) -> Answers:
+        return {
+            video_id: (video.verdict.status, video.verdict.duplicate_of)
+            for video_id, video in self._latest.items()
+            if (seen := video.seen_at) and (since or seen) <= seen and not (until and seen >= until)
+        }
 
     async def _outcomes(self) -> AsyncIterator[list[_Outcome]]:
         """Each once: a resolver that was being replaced may have sent some again."""
         broker, last = self._broker, (0, 0)
-        async with aclosing(broker.read(broker.partition("outcomes"), 0, self.end)) as batches:
+        async with aclosing(broker.read(broker.partition("outcomes"), 0, self._end)) as batches:
             async for messages in batches:
                 fresh = []
                 for pack in _OUTCOMES.decode_all(messages):

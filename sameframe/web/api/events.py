@@ -32,13 +32,13 @@ async def events(
         verdict, _, flag = start.partition("-")
         places = number_in(verdict, 0), number_in(flag, 0)
     else:
-        places = await site.library.activity.positions()
+        places = await site.service.activity.positions()
     headers = {"cache-control": "no-store", "x-accel-buffering": "no"}
     return Stream(_follow(site, *places), media_type=EVENT_STREAM, headers=headers)
 
 
 async def _follow(site: Site, verdict_at: int, flag_at: int) -> AsyncGenerator[bytes, None]:
-    videos, quiet = site.library.videos, 0
+    videos, quiet = site.service.videos, 0
 
     def event(name: bytes, value: object) -> bytes:
         data = msgspec.json.encode(value)

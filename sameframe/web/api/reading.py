@@ -47,7 +47,7 @@ class ServerStatus(Struct, frozen=True, kw_only=True):
 
 @get("/verdict", summary="One video's verdict")
 async def verdict(site: TheSite, video_id: VideoId) -> Verdict:
-    if not (video := (await site.library.videos.get([video_id])).get(video_id)):
+    if not (video := (await site.service.videos.get([video_id])).get(video_id)):
         raise no_video(video_id)
     return video.verdict
 
@@ -56,7 +56,7 @@ async def verdict(site: TheSite, video_id: VideoId) -> Verdict:
 async def verdicts(site: TheSite, cursor: Cursor = None, limit: Limit = LIMIT) -> Verdicts:
     """In the order that they were given. An empty page is the end, for now."""
     position = number_in(cursor, 0)
-    page = await site.library.videos.verdicts_after(position, limit)
+    page = await site.service.videos.verdicts_after(position, limit)
     return Verdicts([verdict for _, verdict in page], str(page[-1][0] if page else position))
 
 
@@ -69,7 +69,7 @@ async def cluster(
 
 @get("/regions", summary="The regions that have feeds")
 async def regions(site: TheSite) -> Regions:
-    return Regions(await site.library.catalogue.regions())
+    return Regions(await site.service.catalogue.regions())
 
 
 @get("/feed", summary="A region's feed")
@@ -81,12 +81,12 @@ async def feed(
 
 @get("/search", summary="Search titles")
 async def search(site: TheSite, q: Words, cursor: Cursor = None, limit: Limit = LIMIT) -> Cards:
-    return await site.library.catalogue.search(q, cursor, limit)
+    return await site.service.catalogue.search(q, cursor, limit)
 
 
 @get("/channels", summary="Channels flagged as spam")
 async def channels(site: TheSite, cursor: Cursor = None, limit: Limit = LIMIT) -> Channels:
-    found = await site.library.videos.channels.flagged(cursor or "", limit + 1)
+    found = await site.service.videos.channels.flagged(cursor or "", limit + 1)
     return Channels(found[:limit], found[limit - 1].channel_id if len(found) > limit else None)
 
 
@@ -96,35 +96,35 @@ async def status(site: TheSite) -> ServerStatus:
 
 
 async def feed_of(site: Site, region: str | None, cursor: str | None, count: int) -> Cards:
-    catalogue = site.library.catalogue
+    catalogue = site.service.catalogue
     return await (
         catalogue.feed(region, cursor, count) if region else catalogue.latest(cursor, count)
     )
 
 
 async def cluster_of(site: Site, video_id: str, cursor: str | None, count: int) -> Cluster:
-    catalogue = site.library.catalogue
+    catalogue = site.service.catalogue
     card = (await catalogue.cards([video_id])).get(video_id)
     if not (card and (original := (await catalogue.cards([card.cluster_id])).get(card.cluster_id))):
         raise no_video(video_id)
     copies = await catalogue.copies(original.video_id, cursor, count)
     cards = [original, *copies.cards]
-    videos = await site.library.videos.get([each.video_id for each in cards])
+    videos = await site.service.videos.get([each.video_id for each in cards])
     first, *rest = (Member(each, videos[each.video_id].verdict) for each in cards)
     return Cluster(first, rest, copies.next)
 
 
 async def status_of(site: Site) -> ServerStatus:
-    library, stages, fault = site.library, [], site.library.inbox.fault
+    library, stages, fault = site.library, [], site.service.inbox.fault
     try:
-        stages = await library.stages()
+        stages = await library.backend.stages()
     except BrokerError as error:  # the rest matters most when the broker is down
         fault = str(error)
     return ServerStatus(
         library=await library.status(),
-        per_minute=await library.activity.per_minute(MINUTES),
-        inbox=library.inbox.waiting,
-        lag_s=await library.activity.waited_s(),
+        per_minute=await site.service.activity.per_minute(MINUTES),
+        inbox=site.service.inbox.waiting,
+        lag_s=await site.service.activity.waited_s(),
         stages=stages,
         fault=fault,
     )

@@ -44,7 +44,7 @@ async def submit(
     """One upload, or an array. All are on disk before the answer, or none is accepted."""
     with site.batches.taken():
         uploads = _uploads(b"".join([chunk async for chunk in _chunks(request)]))
-        verdicts = await site.library.inbox.accept(uploads)
+        verdicts = await site.service.inbox.accept(uploads)
     if wait:
         _, late = await asyncio.wait(verdicts, timeout=WAIT_S)
         if not late:
@@ -80,7 +80,7 @@ async def submit_file(
     given = locals()
     fields = {name: given[name] for name in Upload.__struct_fields__ if name in given}
     async with received(site, request) as file:
-        return await site.library.add_file(file, fields)
+        return await site.service.add_file(file, fields)
 
 
 @post("/lookup", status_code=200, request_max_body_size=MOST_FILE_BYTES, summary="Look up")
@@ -94,10 +94,10 @@ async def look_up(
     """The stored videos that a picture or a video matches, best first. Nothing is added."""
     if url is None:
         async with received(site, request) as file:
-            return Matches(await site.library.look_up(file, tolerance, thorough=thorough))
+            return Matches(await site.service.look_up(file, tolerance, thorough=thorough))
     _check_remote("url", url)
     with site.files.taken():
-        return Matches(await site.library.look_up(url, tolerance, thorough=thorough))
+        return Matches(await site.service.look_up(url, tolerance, thorough=thorough))
 
 
 @asynccontextmanager

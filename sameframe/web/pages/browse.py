@@ -16,11 +16,11 @@ RELATED = 4
 
 @get("/")
 async def feed(site: TheSite, region: Region = None, cursor: Cursor = None) -> Page:
-    pulse = await site.library.videos.resolved()
+    pulse = await site.service.videos.resolved()
     return page(
         "feed.html",
         pulse=pulse,
-        regions=await site.library.catalogue.regions(),
+        regions=await site.service.catalogue.regions(),
         region=region.upper() if region else None,
         cursor=cursor,
         found=await feed_of(site, region, cursor, CARDS),
@@ -30,12 +30,12 @@ async def feed(site: TheSite, region: Region = None, cursor: Cursor = None) -> P
 @get("/pulse")
 async def pulse(site: TheSite) -> str:
     """Changes whenever the library does. Pages ask, since a browser has few connections to hold."""
-    return str(await site.library.videos.resolved())
+    return str(await site.service.videos.resolved())
 
 
 @get("/search")
 async def search(site: TheSite, q: Words = "", cursor: Cursor = None) -> Page:
-    found = await site.library.catalogue.search(q, cursor, CARDS)
+    found = await site.service.catalogue.search(q, cursor, CARDS)
     return page("search.html", q=q, cursor=cursor, found=found)
 
 
@@ -45,7 +45,7 @@ async def cluster(site: TheSite, id: VideoId, cursor: Cursor = None) -> Page:
     original = found.original.verdict
     members = [copy.verdict for copy in found.copies]
     if not cursor:  # the video that was asked for leads, wherever it stands
-        asked = (await site.library.videos.get([id]))[id].verdict
+        asked = (await site.service.videos.get([id]))[id].verdict
         members = [asked] * bool(asked.duplicate_of) + [v for v in members if v.video_id != id]
     copies = [await pair_of(site, verdict, original.video_id) for verdict in members]
     related = [await pair_of(site, original, m.video_id) for m in original.matches[:RELATED]]
@@ -56,20 +56,20 @@ async def cluster(site: TheSite, id: VideoId, cursor: Cursor = None) -> Page:
         cursor=cursor,
         copies=[*filter(None, copies)],
         related=[p for p in related if p and p.other.card.cluster_id != original.video_id],
-        flagged=await site.library.videos.channels.flagged_among(channels),
+        flagged=await site.service.videos.channels.flagged_among(channels),
     )
 
 
 @get("/find")
 async def find(site: TheSite) -> Page:
-    return page("find.html", tolerance=(await site.library.videos.policy()).tolerance)
+    return page("find.html", tolerance=(await site.service.videos.policy()).tolerance)
 
 
 @post("/find", request_max_body_size=MOST_FILE_BYTES)
 async def found(site: TheSite, request: AnyRequest, tolerance: Tolerance = None) -> Page:
     async with received(site, request) as file:
-        matches = await site.library.look_up(file, tolerance)
-    cards = await site.library.catalogue.cards([match.video_id for match in matches])
+        matches = await site.service.look_up(file, tolerance)
+    cards = await site.service.catalogue.cards([match.video_id for match in matches])
     return page(
         "found.html", found=[(cards[m.video_id], m) for m in matches if m.video_id in cards]
     )

@@ -19,20 +19,22 @@ FAILURES = 10
 
 @get("/review")
 async def review(site: TheSite, place: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0) -> Page:
-    library, pair = site.library, None
-    count = await library.review_queue.count()
+    pair = None
+    count = await site.service.review_queue.count()
     place = max(0, min(place, count - 1))
-    if doubt := await library.review_queue.at(place):
+    if doubt := await site.service.review_queue.at(place):
         own_id, other_id = doubt
-        pair = await pair_of(site, (await library.videos.get([own_id]))[own_id].verdict, other_id)
+        pair = await pair_of(
+            site, (await site.service.videos.get([own_id]))[own_id].verdict, other_id
+        )
     channels = [pair.own.card.channel_id, pair.other.card.channel_id] if pair else []
-    flagged = await library.videos.channels.flagged_among(channels)
+    flagged = await site.service.videos.channels.flagged_among(channels)
     return page("review.html", pair=pair, place=place, count=count, flagged=flagged)
 
 
 @get("/channels")
 async def channels(site: TheSite, cursor: Cursor = None) -> Page:
-    store = site.library.videos.channels
+    store = site.service.videos.channels
     found = await store.flagged(cursor or "", CHANNELS + 1)
     clusters = [flood.cluster_id for channel in found for flood in channel.floods[:FLOODS]]
     return page(
@@ -40,7 +42,7 @@ async def channels(site: TheSite, cursor: Cursor = None) -> Page:
         flagged=found[:CHANNELS],
         cursor=cursor,
         next=found[CHANNELS - 1].channel_id if len(found) > CHANNELS else None,
-        cards=await site.library.catalogue.cards(clusters),
+        cards=await site.service.catalogue.cards(clusters),
         busiest=await store.busiest(CHANNELS),
         most=MOST_COPIES,
     )
@@ -48,8 +50,8 @@ async def channels(site: TheSite, cursor: Cursor = None) -> Page:
 
 @get("/status")
 async def status(site: TheSite) -> Page:
-    failed = await site.library.activity.latest_failures(FAILURES)
-    videos = await site.library.videos.get(failed)
+    failed = await site.service.activity.latest_failures(FAILURES)
+    videos = await site.service.videos.get(failed)
     return page("status.html", server=await status_of(site), failed=[videos[v] for v in failed])
 
 

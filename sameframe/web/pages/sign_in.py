@@ -27,7 +27,7 @@ async def sign_in(site: TheSite, request: AnyRequest) -> Page:
 
 @get("/health", media_type="text/plain")
 async def health(site: TheSite) -> Response[str]:
-    failing = site.library.inbox.fault is not None
+    failing = site.service.inbox.fault is not None
     return Response("failing\n" if failing else "ok\n", status_code=503 if failing else 200)
 
 

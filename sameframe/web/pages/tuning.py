@@ -21,8 +21,8 @@ KINDS = {
 
 @get("/tuning")
 async def tuning(site: TheSite) -> Page:
-    policies = await site.library.videos.policies()
-    policy = await site.library.videos.policy()
+    policies = await site.service.videos.policies()
+    policy = await site.service.videos.policy()
     return page("tuning.html", tolerance=policy.tolerance, policies=policies, presets=PRESETS)
 
 
@@ -38,7 +38,7 @@ async def preview(site: TheSite, tolerance: Annotated[float, QueryParameter(ge=0
     report = await previewed(site, tolerance)
     kinds = {kind: (heading, getattr(report, kind)) for kind, heading in KINDS.items()}
     ids = [verdict.video_id for _, changes in kinds.values() for verdict in changes.examples]
-    cards = await site.library.catalogue.cards(ids)
+    cards = await site.service.catalogue.cards(ids)
     return page("preview.html", report=report, kinds=kinds, cards=cards)
 
 

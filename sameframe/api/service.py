@@ -2,8 +2,8 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Mapping
-from contextlib import aclosing
+from collections.abc import Coroutine, Mapping
+from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.api.library import AsyncLibrary
+from sameframe.api.lookups import Lookups
 from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Fingerprinted
-from sameframe.schemas.received import Received, now_ns
-from sameframe.schemas.reports import StageStatus
+from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import upload_from
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.given import Checked
@@ -31,87 +31,78 @@ from sameframe.streams.inbox import Inbox, InboxTable
 LEAVE_S = 10  # a client can wait for ever for a broker that is down
 
 
-class Served(AsyncLibrary):
+class Service:
+    """Opens a library, and adds what a server needs: an inbox, readers and quick lookups."""
+
+    def __init__(self, library: AsyncLibrary) -> None:
+        self.library = library
+        self._tasks: list[asyncio.Task[None]] = []
+
     async def __aenter__(self) -> Self:
-        self._duties: list[asyncio.Task[None]] = []
-        try:
-            await self._open()
-            self._claim()
+        async with AsyncExitStack() as stack:
+            await self.library.open(serving=True)
+            stack.push_async_exit(self.library)
+            self._local = local = await self.library.backend.local()
+            folder = local.folder
+            try:  # the inbox has one reader
+                stack.enter_context(FileLock(folder.path / "server.lock", blocking=False))
+            except Timeout:
+                raise LibraryError(f"another server has {folder.path}; stop it first") from None
+
             # Pages have a connection of their own, so that they wait for no transaction.
-            reader = await Database.open(self._folder.database.file)
-            await self._closers.enter_async_context(aclosing(reader))
+            reader = await Database.open(folder.database.file)
+            await stack.enter_async_context(aclosing(reader))
             self.videos, self.catalogue = Videos(reader), Catalogue(reader)
             self.review_queue, self.activity = ReviewQueue(reader), Activity(reader)
-            runtime, _ = await self._start()
-            await runtime.look_up(Media())  # loads the indexes before anyone waits for them
+
+            model, self._lookups = await folder.usable_model(), Lookups(folder.videos)
+            await local.runtime().look_up(Media())  # loads the indexes before anyone waits
             # Lookups have workers of their own, so that they wait behind no upload's video.
-            self._workers, model = Workers(depth=1), await self._folder.checked_model()
-            self._reader = Fingerprinter(self._workers, model, allow_hosts=self._allow_hosts)
-            for part in (self._workers, self._reader):
-                self._closers.push_async_callback(part.aclose)
-            self.inbox = Inbox(InboxTable(self._folder.database), self._judge)
+            self._workers = await stack.enter_async_context(aclosing(Workers(depth=1)))
+            self._fingerprinter = Fingerprinter(self._workers, model, allow_hosts=local.allow_hosts)
+            stack.push_async_callback(self._fingerprinter.aclose)
+
+            self.inbox = self.library.pending = Inbox(
+                InboxTable(folder.database),
+                lambda uploads: self.library.ingest(Checked(uploads), live=True),
+            )
             await self.inbox.load()
-            self._keep(self.inbox.run())
-        except BaseException:
-            await self.__aexit__()
-            raise
+            self._start(stack, self.library.backend.watch())
+            self._start(stack, self.inbox.run())
+            self._closers = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for duty in reversed(self._duties):
-            duty.cancel()
-            await asyncio.wait([duty], timeout=LEAVE_S)
-        await super().__aexit__()
+        await self._closers.aclose()
 
     async def watch(self) -> None:
         """Raises whatever stops the library's own work."""
-        [ended, *_], _ = await asyncio.wait(self._duties, return_when=asyncio.FIRST_COMPLETED)
+        [ended, *_], _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
         ended.result()
 
     async def add_file(self, file: Path, fields: Mapping[str, object]) -> Verdict:
         """Judges a picture or a video that is not kept. Its digest stands for its address."""
         upload_from({**fields, "thumbnail_url": file})  # bad fields are refused before the work
-        _, fingerprinter = await self._start()
-        media = await fingerprinter.read(str(file))
+        media = await (await self._local.fingerprinter()).read(str(file))
         parts = {"thumbnail_url": media.picture, "video_url": media.footage}
         named = {name: f"upload://{part.digest.hex()}" for name, part in parts.items() if part}
         upload = upload_from({**fields, **named})
         key = uuid.uuid4().bytes  # a file that is sent again is another sighting
         event = Fingerprinted(key, upload, media.picture, media.footage, received=now_ns())
-        await self._submit([event])
+        await self.library.backend.submit([event])
         return (await self.videos.get([upload.video_id]))[upload.video_id].verdict
 
     async def look_up(
         self, file: Path | str, tolerance: float | None, *, thorough: bool = False
     ) -> list[Match]:
         """As `find`; but unless `thorough`, it gives up on a list of candidates that fails."""
-        runtime, _ = await self._start()
-        media, policy = await asyncio.gather(self._reader.read(str(file)), self.videos.policy())
+        reading = self._fingerprinter.read(str(file))
+        media, policy = await asyncio.gather(reading, self.videos.policy())
         policy = policy if tolerance is None else replace(policy, tolerance=tolerance)
-        evidence = await runtime.look_up(media, None if thorough else self._workers)
+        evidence = await self._local.runtime().look_up(media, None if thorough else self._workers)
         return await self._lookups.matches(media, evidence, policy)
 
-    async def stages(self) -> list[StageStatus]:
-        """The stages that run elsewhere."""
-        return []
-
-    async def _open(self) -> None:
-        await super().__aenter__()
-        if await self._folder.database.setting("writer"):
-            raise LibraryError(f"{self._path} is a copy of a library on Kafka; use --broker")
-
-    def _judge(self, uploads: AsyncIterable[Received]) -> AsyncGenerator[Verdict, None]:
-        return self.ingest(Checked(uploads), live=True)
-
-    def _awaits(self, video_id: str) -> bool:
-        return video_id in self.inbox
-
-    def _keep(self, duty: Coroutine[None, None, None]) -> None:
-        self._duties.append(asyncio.create_task(duty))
-
-    def _claim(self) -> None:
-        """The inbox has one reader."""
-        try:
-            self._closers.enter_context(FileLock(self._folder.path / "server.lock", blocking=False))
-        except Timeout:
-            raise LibraryError(f"another server has {self._path}; stop it first") from None
+    def _start(self, stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
+        self._tasks.append(task := asyncio.create_task(work))
+        stack.push_async_callback(asyncio.wait, [task], timeout=LEAVE_S)
+        stack.callback(task.cancel)

@@ -1,0 +1,63 @@
+"""What a `Library` needs of the runtime under it: the embedded one, or Kafka."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from sameframe.replay.dry_run import HistorySource
+from sameframe.schemas.chart import Chart
+from sameframe.schemas.ledger import Event
+from sameframe.schemas.policy import Policy
+from sameframe.schemas.received import Received
+from sameframe.schemas.reports import StageStatus
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
+from sameframe.streams.local_library import LocalLibrary
+
+Arrivals = AsyncIterable[Upload | Received | Chart]
+
+
+class Backend(Protocol):
+    """Writes go to the ledger, wherever it is. Reads come from a folder on this machine."""
+
+    async def open(self, *, serving: bool = False) -> None:
+        """When `serving`, the folder and its feeds are kept current in the background."""
+
+    async def watch(self) -> None:
+        """Raises whatever stops that background work, and otherwise never returns."""
+
+    async def aclose(self) -> None: ...
+
+    def ingest(self, arrivals: Arrivals, live: bool) -> AsyncGenerator[Verdict, None]:
+        """A verdict for each upload, once it is durable."""
+
+    async def submit(self, events: Sequence[Event]) -> list[Verdict]:
+        """Appends to the ledger, waits for the outcomes, and gives the verdicts in them."""
+
+    async def local(self) -> LocalLibrary:
+        """The folder, with every verdict that this backend has given so far."""
+
+    def history(self) -> AbstractAsyncContextManager[HistorySource]:
+        """The policies and the measurements, which do not change while the block lasts."""
+
+    def verdicts(self, follow: bool) -> AsyncGenerator[Verdict, None]:
+        """Every video's current verdict; with `follow`, new ones for ever after."""
+
+    async def stages(self) -> list[StageStatus]:
+        """How far behind each stage is that runs in another process."""
+
+    async def rebuild(self) -> None:
+        """Makes the store, the indexes and the feeds again from the ledger, where they are."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryOptions:
+    """`policy` and `model` are those of a new library. An existing one must have them already."""
+
+    data: Path
+    policy: Policy | None
+    model: Path | None
+    allow_hosts: Sequence[str]
+    create: bool
