@@ -63,8 +63,8 @@ def test_a_message_that_repeats_a_removed_upload_does_not_bring_it_back(story):
     story.library.rig.publish([upload])
     story.library.rig.settle()
     assert story.now("a") == ["removed"]
-    story.library.rig.publish([upload | {"title": "Back"}])
     revision = story.library.verdict(story["a"]).revision
+    story.library.rig.publish([upload | {"title": "Back"}])
     assert verdict_of(story.library.rig, story["a"], revision + 1)["status"] == "unique"
 
 
