@@ -142,7 +142,7 @@ class TestEitherRuntime:
     def test_an_overwritten_file_keeps_its_corrections_and_not_its_last_episode(
         self, story, tmp_path
     ):
-        seed, file = next(_seeds), tmp_path / "own.jpg"
+        seed, file = 40, tmp_path / "own.jpg"  # a scene on which the white number shows
         own = {"video_id": str(file), "thumbnail_url": str(file)}
         episode(17, seed).save(file)
         story.send(own)
