@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,12 +12,13 @@ import pytest
 from PIL import ImageOps
 from typer.main import get_command
 
-from sameframe.cli.app import app
+from sameframe.cli.app import SUMMARIES, app
 from sameframe.demo.scenes import scene
 from tests.conftest import COMMAND, write_lines
 from tests.pictures import encoded
 
 DOCS = Path(__file__).parents[1] / "docs"
+HEAVY = {"aiohttp", "aiokafka", "av", "cv2", "faiss", "faust", "litestar", "onnxruntime"}
 
 
 def test_demo(cli, tmp_path):
@@ -130,6 +132,42 @@ def test_mistakes_get_one_clear_line(cli, tmp_path, words, cause):
 
 @pytest.mark.parametrize("name", get_command(app).commands)
 def test_every_command_and_option_is_documented(name):
-    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    manual = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     options = [o for p in get_command(app).commands[name].params for o in p.opts if o[0] == "-"]
     assert [word for word in (f"sameframe {name}", *options) if word not in manual] == []
+
+
+@pytest.mark.parametrize(("name", "summary"), SUMMARIES.items(), ids=SUMMARIES)
+def test_the_list_of_commands_quotes_each_ones_help(name, summary):
+    assert get_command(app).commands[name].help.startswith(summary)
+
+
+def test_every_command_with_a_library_can_use_one_on_kafka():
+    def takes(name, *flags):
+        return {*flags} <= {o for p in get_command(app).commands[name].params for o in p.opts}
+
+    kafka = "--broker", "--prefix", "--kafka-settings"
+    assert [name for name in SUMMARIES if not takes(name, *kafka)] == ["demo", "compare"]
+
+
+def modules_loaded_by(*words, cwd):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+    script += "from sameframe.__main__ import main; main()"
+    command = [sys.executable, "-c", script, *words]
+    return {
+        *subprocess.run(command, cwd=cwd, capture_output=True, check=True).stderr.decode().split()
+    }
+
+
+def test_help_loads_no_command(tmp_path):
+    loaded = modules_loaded_by("--help", cwd=tmp_path)
+    assert loaded & {"asyncio", "msgspec", "sameframe.cli.commands"} == set()
+
+
+@pytest.mark.parametrize("name", ["status", "verdicts"])
+def test_a_light_command_loads_no_heavy_library(cli, tmp_path, name):
+    cli("ingest", "-", stdin="")
+    (tmp_path / "sameframe.toml").write_text("port = 1")  # checking its keys loads every command
+    loaded = modules_loaded_by(name, cwd=tmp_path)
+    assert "sameframe.cli.commands.serve" in loaded
+    assert loaded & HEAVY == set()

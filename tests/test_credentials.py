@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from sameframe.cli.output import start_logging
+from sameframe.cli.services import start_logging
 from sameframe.demo.scenes import scene
 from sameframe.schemas.credentials import masked_address, public_id, redacted, redacted_bytes
 from sameframe.schemas.feed import web_address

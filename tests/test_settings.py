@@ -1,15 +1,16 @@
 import json
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
-from typer import Option, Typer
+from typer import Option
 from typer.main import get_command
 
 from sameframe import InputError
-from sameframe.cli.app import app
-from sameframe.cli.configurable import Configurable
+from sameframe.cli.app import SUMMARIES, app
 
 
 @pytest.fixture
@@ -19,12 +20,12 @@ def parsed(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("SAMEFRAME_")]:
         monkeypatch.delenv(name)
 
-    def parse(line, toml=None, program=app, **variables):
+    def parse(line, toml=None, **variables):
         if toml is not None:
             Path("sameframe.toml").write_bytes(toml.encode() if isinstance(toml, str) else toml)
         for name, value in variables.items():
             monkeypatch.setenv(f"SAMEFRAME_{name}", value)
-        group, (name, *words) = get_command(program), line.split()
+        group, (name, *words) = get_command(app), line.split()
         root = group.make_context("sameframe", [name])
         return group.commands[name].make_context(name, words, root).params
 
@@ -63,16 +64,16 @@ def test_settings_say_where_to_act_and_never_what_to_do(parsed):
     given = parsed("replay --apply", 'tolerance = 4\ndata = "real"')
     assert (not given["tolerance"], Path(given["data"])) == (True, Path("real"))
     assert parsed("demo", DATA="real")["data"] is None
+    assert parsed("gallery photos", BROKER="real:9092")["broker"] is None
+    assert parsed("find a.jpg")["broker"] == "real:9092"
 
 
-def test_a_new_option_is_a_setting(parsed):
-    other = Typer(cls=Configurable)
-    other.callback()(lambda: None)
-
-    @other.command()
+def test_a_new_option_is_a_setting(parsed, monkeypatch):
     def paint(shade: Annotated[int, Option("--wall-colour")] = 0): ...
 
-    assert parsed("paint", "wall_colour = 7", other) == {"shade": 7}
+    monkeypatch.setitem(SUMMARIES, "paint", "")
+    monkeypatch.setitem(sys.modules, "sameframe.cli.commands.paint", SimpleNamespace(paint=paint))
+    assert parsed("paint", "wall_colour = 7") == {"shade": 7}
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,88 @@
-"""The `sameframe` command.
+"""The `sameframe` command: its list of subcommands, and the setting up of the process.
 
-`commands/` declares each subcommand's options. The work is in the modules beside this one, and is
-imported only when it runs, so that `--help` is quick.
+Each subcommand is the function of its name in the file of its name under `commands/`. Only the one
+that is run is imported, so that `sameframe --help` is quick.
 """
 
 import atexit
 import gc
+import keyword
 import os
-from typing import Annotated
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperCommand, TyperGroup
 
-from sameframe.cli.address_space import reserve_little
-from sameframe.cli.commands import adding, asking, history, services, writing
-from sameframe.cli.configurable import Configurable
+from sameframe.cli.command import build_command
 from sameframe.cli.ending import ending_cleanly
 from sameframe.media import open_files
 
+# The first sentence of each command's own help.
+SUMMARIES = {
+    "demo": "Make some pictures and re-uploads, and show what is caught.",
+    "ingest": "Judge uploads, and keep them in the library.",
+    "poll": "Follow YouTube's charts.",
+    "import": "Move over from a table of imagehash's pHash and dHash.",
+    "compare": "Explain how two pictures or videos are related.",
+    "find": "List the stored videos that a file matches, adding nothing.",
+    "verdicts": "Print every video's current verdict.",
+    "status": "Count the videos; with --broker, show each stage's lag.",
+    "replay": "Show what another policy would change, and switch to it.",
+    "policies": "List the policies that have been in force.",
+    "correct": "Overrule a verdict, for good.",
+    "remove": "Erase videos, or take their clusters down.",
+    "channels": "List the channels that are flagged as spam, or clear a flag.",
+    "rebuild": "Make a library again from its ledger; with --broker, on Kafka.",
+    "backup": "Copy the library as it is now, even while it is in use.",
+    "export": "Write verdicts or clusters as CSV or JSON Lines.",
+    "gallery": "Make a page of a folder's duplicates, and which to keep.",
+    "tune": "Recommend a tolerance from labels, or pick pairs to label.",
+    "serve": "Serve the feed, the review desk and the HTTP API.",
+    "worker": "Judge the uploads on a Kafka topic, with any other workers.",
+    "reshard": "Change the number of shards, while the workers are stopped.",
+}
+M_ARENA_MAX = -8  # from glibc's malloc.h
+
+
+class LazyCommands(Mapping[str, TyperCommand]):
+    """The subcommands by name, each imported when it is first looked up."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, TyperCommand] = {}
+
+    def __getitem__(self, name: str) -> TyperCommand:
+        if name not in SUMMARIES:
+            raise KeyError(name)
+        if name not in self._loaded:
+            identifier = f"{name}_" if keyword.iskeyword(name) else name
+            module = import_module(f"sameframe.cli.commands.{identifier}")
+            self._loaded[name] = build_command(name, getattr(module, identifier))
+        return self._loaded[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(SUMMARIES)
+
+    def __len__(self) -> int:
+        return len(SUMMARIES)
+
+
+class LazyGroup(TyperGroup):
+    """A Click group that can list its subcommands without importing any."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands: Any = LazyCommands()
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*SUMMARIES.items()])
+
+
 app = Typer(
-    cls=Configurable,
+    cls=LazyGroup,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -29,7 +93,7 @@ app = Typer(
 
 def _version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from importlib.metadata import version  # slow to import
 
         print(f"sameframe {version('sameframe')}")
         raise Exit
@@ -44,16 +108,30 @@ def _about(
     """Spot re-uploaded videos as they arrive."""
 
 
-for group in (adding, asking, history, writing, services):
-    app.add_typer(group.commands)
-
-
 def main() -> None:
     # The matrices here are tiny, and the cores belong to the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # new objects; a batch makes thousands, and none in a cycle
-    reserve_little()
+    _limit_reserved_memory()
     open_files.raise_limit()
     atexit.register(gc.freeze)  # or leaving walks every object of every library
     with ending_cleanly():
         app(prog_name="sameframe")
+
+
+def _limit_reserved_memory() -> None:
+    """Under `ulimit -v`, space that is only reserved counts as memory, and libraries reserve a lot.
+
+    Call this before any thread starts. The workers inherit the environment.
+    """
+    if sys.platform != "linux":
+        return
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        import ctypes
+
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # FAISS's BLAS takes 128 MB for each
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # and glibc 64 MB for each thread
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(M_ARENA_MAX, 1)

@@ -120,11 +120,13 @@ async def _interruptible(work: Awaitable[Result]) -> Result:
 
 def report(error: BaseException) -> int:
     """Names the cause, and gives the exit status."""
-    from sameframe.cli.output import complain
+    from sameframe.cli.output import print_error  # slow to import
 
     cause = "there is not enough memory" if isinstance(error, MemoryError) else str(error)
     if isinstance(error, OSError) and error.strerror:
-        cause = f"cannot use {error.filename}: " * bool(error.filename) + cause_of(error)
+        cause = cause_of(error)
+        if error.filename:
+            cause = f"cannot use {error.filename}: {cause}"
     try:
         sys.stdout.flush()
     except OSError as refusal:
@@ -133,5 +135,5 @@ def report(error: BaseException) -> int:
     if isinstance(error, BrokenPipeError):
         return PIPE_CLOSED
     with suppress(OSError):
-        complain(SameframeError(cause))
+        print_error(SameframeError(cause))
     return 1

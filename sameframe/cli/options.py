@@ -1,22 +1,26 @@
-"""What several commands share: options, and a way to run."""
+"""The options that several commands share, singly and in groups."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import BadParameter, Option
+from typer import BadParameter, Option, echo
+
+from sameframe.fingerprint.model_file import chosen_model
+from sameframe.sources.reading import Reading
+from sameframe.streams.kafka.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from sameframe.api.library import AsyncLibrary
+    from sameframe.streams.kafka.broker import Broker
 
 DEFAULT_DATA = Path("sameframe-data")
 DEFAULT_PREFIX = "sameframe"
-DEFAULT_ENCODING = "utf-8"
 HOST, PORT = "127.0.0.1", 8377
-DIAL = "0 to 50, or exact, default, search or licence"
-
-
-def _model(given: Path | None) -> Path | None:
-    from sameframe.fingerprint.model_file import chosen_model
-
-    return chosen_model(given)
+TOLERANCES = "0 to 50, or exact, default, search or licence"
 
 
 Data = Annotated[Path, Option("--data", metavar="DIR", help="The library's folder.")]
@@ -29,57 +33,159 @@ AllowHosts = Annotated[
 ]
 Model = Annotated[
     Path | None,
-    Option("--model", metavar="FILE", callback=_model, help="One that you trained, or built-in."),
+    Option(
+        "--model", metavar="FILE", callback=chosen_model, help="One that you trained, or built-in."
+    ),
 ]
-Tolerance = Annotated[str | None, Option("--tolerance", metavar="N", help=f"{DIAL}.")]
+Tolerance = Annotated[str | None, Option("--tolerance", metavar="N", help=f"{TOLERANCES}.")]
 NewTolerance = Annotated[
-    str | None, Option("--tolerance", metavar="N", help=f"For a new library: {DIAL}.")
+    str | None, Option("--tolerance", metavar="N", help=f"For a new library: {TOLERANCES}.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")]
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")]
 
-Broker = Annotated[
-    str | None,
-    Option("--broker", metavar="ADDRESS", help="Use the library on Kafka, at HOST:PORT."),
-]
-NeededBroker = Annotated[
-    str, Option("--broker", metavar="ADDRESS", help="HOST:PORT, with commas between several.")
-]
-Prefix = Annotated[
-    str,
-    Option("--prefix", metavar="NAME", help="Of the library's topics."),
-]
-KafkaSettings = Annotated[
-    Path | None,
-    Option(
-        "--kafka-settings",
-        metavar="FILE",
-        help="TLS and SASL, as NAME=VALUE lines.",
-    ),
-]
 
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="FIELD=COLUMN", help="Read a field from this column. Repeatable."),
-]
-Query = Annotated[
-    str | None, Option("--query", metavar="SQL", help="The rows to read from an SQLite database.")
-]
-Encoding = Annotated[
-    str, Option("--encoding", metavar="NAME", help="Of text files, such as utf-16 or cp1252.")
-]
-DateOrder = Annotated[
-    str | None,
-    Option("--date-order", metavar="ORDER", help="For a date like 1/2/2024: dmy, mdy, ymd or ydm."),
-]
-Decimal = Annotated[
-    str | None, Option("--decimal", metavar="MARK", help="For durations like 1,234: . or ,")
-]
+@dataclass(frozen=True, kw_only=True)
+class KafkaOptions:
+    """Where a library's topics are, if it is on Kafka."""
+
+    broker: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use the library on Kafka, at HOST:PORT.")
+    ] = None
+    prefix: Annotated[str, Option("--prefix", metavar="NAME", help="Of the library's topics.")] = (
+        DEFAULT_PREFIX
+    )
+    kafka_settings: Annotated[
+        Path | None, Option(metavar="FILE", help="TLS and SASL, as NAME=VALUE lines.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        # aiokafka logs every retry. What it cannot get past, it raises.
+        logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+    def settings(self) -> Settings:
+        return load_settings(self.broker or "", self.prefix, self.kafka_settings)
+
+    def connect(self, *, sends: bool = True) -> AbstractAsyncContextManager["Broker"]:
+        from sameframe.streams.kafka.broker import Broker  # loads aiokafka
+
+        return Broker.connect(self.settings(), sends=sends)
 
 
-def column_choices(given: Sequence[str] | None) -> dict[str, str]:
-    """What `--column` said."""
-    pairs = [each.partition("=") for each in given or ()]
-    if wrong := [field for field, mark, _ in pairs if not mark]:
-        raise BadParameter(f"write --column like title=Name, not {wrong[0]!r}")
-    return {field.strip(): column.strip() for field, _, column in pairs}
+@dataclass(frozen=True, kw_only=True)
+class RequiredKafkaOptions(KafkaOptions):
+    """The same, for a command that works only on Kafka."""
+
+    broker: Annotated[
+        str, Option(metavar="ADDRESS", help="HOST:PORT, with commas between several.")
+    ] = field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryOptions:
+    """Which library a command works on: the one in a folder or, with `--broker`, one on Kafka."""
+
+    data: Data = DEFAULT_DATA
+    kafka: KafkaOptions
+
+    def open(
+        self,
+        *,
+        create: bool = False,
+        tolerance: str | None = None,
+        model: Path | None = None,
+        allow_hosts: Sequence[str] | None = None,
+    ) -> "AsyncLibrary":
+        """The library, for an `async with` block."""
+        from sameframe.api.library import AsyncLibrary  # loads NumPy
+
+        return AsyncLibrary(
+            self.data,
+            broker=self.kafka.broker,
+            prefix=self.kafka.prefix,
+            kafka_settings=self.kafka.kafka_settings,
+            tolerance=tolerance,
+            model=model,
+            allow_hosts=allow_hosts or (),
+            create=create,
+        )
+
+    def flags(self) -> list[str]:
+        """The words that choose this library again, for a command line that we suggest."""
+        words = []
+        if self.data != DEFAULT_DATA:
+            words += ["--data", str(self.data)]
+        if self.kafka.broker is not None:
+            words += ["--broker", self.kafka.broker]
+            if self.kafka.prefix != DEFAULT_PREFIX:
+                words += ["--prefix", self.kafka.prefix]
+            if self.kafka.kafka_settings:
+                words += ["--kafka-settings", str(self.kafka.kafka_settings)]
+        return words
+
+
+@dataclass(frozen=True, kw_only=True)
+class IngestOptions:
+    """The library that a command adds uploads to, and how to make it if there is none."""
+
+    library: LibraryOptions
+    tolerance: NewTolerance = None
+    allow_host: AllowHosts = None
+    model: Model = None
+
+    @property
+    def on_kafka(self) -> bool:
+        return self.library.kafka.broker is not None
+
+    def open(self) -> "AsyncLibrary":
+        """The library, for an `async with` block."""
+        return self.library.open(
+            create=True, tolerance=self.tolerance, model=self.model, allow_hosts=self.allow_host
+        )
+
+    def warn_if_hosts_are_ignored(self) -> None:
+        if self.on_kafka and self.allow_host:
+            warning = "With --broker the workers fetch, so it is their --allow-host that counts."
+            echo(warning, err=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How to read uploads from a table or a text file."""
+
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=COLUMN", help="Read a field from this column. Repeatable."),
+    ] = None
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="The rows to read from an SQLite database.")
+    ] = None
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="Of text files, such as utf-16 or cp1252.")
+    ] = "utf-8"
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="For a date like 1/2/2024: dmy, mdy, ymd or ydm.")
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="For durations like 1,234: . or ,")
+    ] = None
+
+    def columns(self) -> dict[str, str]:
+        """Each field that `--column` named, and its column."""
+        columns = {}
+        for choice in self.column or ():
+            name, equals, column = choice.partition("=")
+            if not equals:
+                raise BadParameter(f"write --column like title=Name, not {choice!r}")
+            columns[name.strip()] = column.strip()
+        return columns
+
+    def reading(self, *, without: Sequence[str] = ()) -> Reading:
+        """`without` names the fields that the caller reads for itself."""
+        return Reading(
+            columns={name: each for name, each in self.columns().items() if name not in without},
+            query=self.query,
+            encoding=self.encoding,
+            date_order=self.date_order,
+            decimal=self.decimal,
+        )

@@ -1,6 +1,8 @@
 """Defaults for a command's options: from one TOML file, and above that from the environment.
 
-The keys are the options' own names, so a new option is a setting with no more said.
+The keys are the options' own names, so a new option is a setting with no more said. The result is
+Click's `default_map`. Click's own `auto_envvar_prefix` is not used: it puts the command's name in
+each variable, splits lists at spaces, and cannot tell a misspelt variable from an absent one.
 """
 
 import os
@@ -19,26 +21,30 @@ MAX_FILE = 1_000_000  # characters
 # Other programs name variables after us too, so only a near miss is taken for a mistake.
 NEAR_MISS = 0.8
 # What these do to a library is typed each time: a forgotten `apply = true` would rewrite history.
-ACTS = {"replay", "correct", "remove", "rebuild", "channels"}
-WHERE = {"data", "broker", "prefix", "kafka_settings", "json"}
+EDITING_COMMANDS = {"replay", "correct", "remove", "rebuild", "channels"}
+EDITING_SETTINGS = {"data", "broker", "prefix", "kafka_settings", "json"}
 
 Options = Mapping[str, TyperOption | None]  # by key; None for one that is only ever a flag
 
 
 class Setting(NamedTuple):
+    """One value, and where it was written, for an error to name."""
+
     key: str
     value: Any
     origin: str
 
 
 def defaults_for(context: Context, file: Path | None) -> dict[str, Any]:
+    file = file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+    if not file and not any(variable.startswith(PREFIX) for variable in os.environ):
+        return {}  # there are no keys to check, so the other commands need not be loaded
     group = cast(TyperGroup, context.find_root().command)
     commands = {name: _options(name, command.params) for name, command in group.commands.items()}
     shared: dict[str, TyperOption | None] = {}
     for options in commands.values():
         shared |= {key: shared.get(key) or option for key, option in options.items()}
     name, defaults = str(context.command.name), {}
-    file = file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
     written = [*_in_file(file, name, commands, shared)] if file else []
     for key, value, origin in [*written, *_in_environment(commands[name], shared)]:
         if option := commands[name].get(key):
@@ -53,13 +59,14 @@ def defaults_for(context: Context, file: Path | None) -> dict[str, Any]:
 def _options(command: str, parameters: list[Any]) -> Options:
     options = (p for p in parameters if isinstance(p, TyperOption) and p.expose_value)
     keyed = {_key(max(option.opts, key=len)): option for option in options}
-    return {key: each if _may_be_set(command, key, each) else None for key, each in keyed.items()}
-
-
-def _may_be_set(command: str, key: str, option: TyperOption) -> bool:
-    if key == "data" and option.default is None:  # a scratch library, such as the demo's
-        return False
-    return key in WHERE if command in ACTS else key != "overwrite"
+    if command in EDITING_COMMANDS:
+        flags_only = keyed.keys() - EDITING_SETTINGS
+    elif "data" in keyed and keyed["data"].default is None:
+        # It works in a scratch library, as the demo does; its pictures stay out of the real one.
+        flags_only = {"overwrite", "data", "broker"}
+    else:
+        flags_only = {"overwrite"}
+    return {key: None if key in flags_only else option for key, option in keyed.items()}
 
 
 def _key(word: str) -> str:
@@ -100,7 +107,7 @@ def _unknown(word: str, options: Options) -> str:
 
 
 def _read(file: Path) -> dict[str, Any]:
-    import tomllib
+    import tomllib  # slow to import, and most runs have no file
 
     try:
         with file.open(encoding="utf-8-sig") as text:

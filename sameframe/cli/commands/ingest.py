@@ -1,39 +1,73 @@
-"""`ingest`: read the sources, show progress, and sum up."""
+"""`ingest`: read the sources, judge their uploads, and sum up."""
 
 import asyncio
-import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager, nullcontext, suppress
-from typing import Any, Protocol
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing, nullcontext, suppress
+from typing import TYPE_CHECKING, Annotated
 
-from typer import echo
+from typer import Argument, Exit, Option, echo
 
-from sameframe.cli.output import complain, plain, print_json, print_verdict
+from sameframe.cli.ending import run
+from sameframe.cli.options import (
+    IngestOptions,
+    Json,
+    ReadingOptions,
+)
+from sameframe.cli.output import (
+    plain,
+    print_error,
+    print_json,
+    print_verdict,
+    progress_bar,
+)
 from sameframe.cli.spool import room, spooled_output
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
-from sameframe.schemas.verdict import Verdict
 from sameframe.sources.files import check_source, count_uploads, is_folder, read_sources
 from sameframe.sources.given import Checked
 from sameframe.sources.reading import Read, Reading
 
+if TYPE_CHECKING:
+    from sameframe.api.library import AsyncLibrary
+
+
 READ_AHEAD = 256
 
 
-class Judge(Protocol):
-    """A library in a folder, or on Kafka."""
+def ingest(
+    *,
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Media, folders, JSON, CSV, SQLite, or - for stdin."),
+    ],
+    watch: Annotated[bool, Option("--watch", help="Go on reading the folders' new files.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the uploads as read; fetch and keep nothing.")
+    ] = False,
+    reading_options: ReadingOptions,
+    options: IngestOptions,
+    json: Json = False,
+) -> None:
+    """Judge uploads, and keep them in the library.
 
-    async def __aenter__(self) -> object: ...
-    async def __aexit__(self, *failure: Any) -> None: ...
-    def ingest(self, uploads: Checked) -> AsyncGenerator[Verdict, None]: ...
+    Example: sameframe ingest uploads.jsonl --json
+    """
+    reading = reading_options.reading()
+    if dry_run:
+        rejected = _print_uploads(sources, reading, watch)
+    else:
+        options.warn_if_hosts_are_ignored()
+        rejected = run(_judge_uploads(options.open(), sources, reading, watch, json))
+    if rejected:
+        raise Exit(1)
 
 
-async def run_ingest(
-    library: Judge, sources: Sequence[str], reading: Reading, watch: bool, as_json: bool
+async def _judge_uploads(
+    library: "AsyncLibrary", sources: Sequence[str], reading: Reading, watch: bool, as_json: bool
 ) -> int:
     """Returns how many lines were rejected."""
     reads, counts, started = _reads(sources, reading, watch), Counter[str](), time.monotonic()
@@ -42,7 +76,7 @@ async def run_ingest(
         async for read in _in_background(reads):
             if isinstance(read, InputError):
                 counts["rejected"] += 1
-                complain(read)
+                print_error(read)
                 await room()
             else:
                 yield read
@@ -50,7 +84,7 @@ async def run_ingest(
     # Ctrl-C is how a watch ends.
     with suppress(asyncio.CancelledError) if watch else nullcontext(), spooled_output():
         async with library, aclosing(library.ingest(Checked(events()))) as verdicts:
-            with progress(sources, watch, as_json) as show:
+            with progress_bar([None] if watch else map(count_uploads, sources), as_json) as show:
                 async for verdict in verdicts:
                     counts[verdict.status] += 1
                     print_verdict(verdict, as_json)
@@ -67,16 +101,17 @@ async def run_ingest(
     return rejected
 
 
-def show_uploads(sources: Sequence[str], reading: Reading, watch: bool) -> int:
+def _print_uploads(sources: Sequence[str], reading: Reading, watch: bool) -> int:
     """Prints them as JSON Lines. Returns how many lines were rejected."""
     total = rejected = 0
     with suppress(KeyboardInterrupt) if watch else nullcontext():
         for read in _reads(sources, reading, watch):
             if isinstance(read, InputError):
                 rejected += 1
-                complain(read)
+                print_error(read)
             else:
-                total += isinstance(read, Upload)
+                if isinstance(read, Upload):
+                    total += 1
                 print_json(read)
     echo(f"{total:,} uploads read and {rejected:,} rejected; none was judged", err=True)
     return rejected
@@ -105,7 +140,9 @@ async def _in_background(reads: Iterator[Read]) -> AsyncGenerator[Read, None]:
 
     def read_all() -> None:
         try:
-            all(map(put, reads))
+            for read in reads:
+                if not put(read):
+                    break
         except Exception as error:  # or half a file would pass for all of it
             crashes.append(error)
         put(None)
@@ -116,25 +153,3 @@ async def _in_background(reads: Iterator[Read]) -> AsyncGenerator[Read, None]:
         yield read
     if crashes:
         raise crashes[0]
-
-
-@contextmanager
-def progress(
-    sources: Sequence[str], watch: bool, as_json: bool
-) -> Iterator[Callable[[Counter[str]], None]]:
-    if not sys.stderr.isatty() or (as_json and sys.stdout.isatty()):
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    console = Console(stderr=True, soft_wrap=True)
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        sizes = [None if watch else count_uploads(source) for source in sources]
-        task = bar.add_task("starting", total=None if None in sizes else sum(filter(None, sizes)))
-        yield lambda counts: bar.update(
-            task, completed=counts.total(), description=f"{counts['duplicate']:,} duplicates"
-        )

@@ -4,21 +4,48 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typer import Option
 
-from sameframe.api.library import AsyncLibrary
+from sameframe.cli.options import HOST, PORT, Json, KafkaOptions, LibraryOptions, Port
 from sameframe.cli.output import COLOURS, print_json
-from sameframe.demo.reuploads import stage
+from sameframe.cli.services import run_server
+
+if TYPE_CHECKING:
+    from sameframe.api.library import AsyncLibrary
 
 
-async def run_demo(data: Path | None, as_json: bool) -> None:
+async def demo(
+    *,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the library and its pictures here.")
+    ] = None,
+    serving: Annotated[bool, Option("--serve", help="Show a larger one in the browser.")] = False,
+    port: Port = PORT,
+    json: Json = False,
+) -> None:
+    """Make some pictures and re-uploads, and show what is caught.
+
+    Example: sameframe demo
+    """
+    if serving:
+        await _serve_showcase(data, port)
+    else:
+        await _judge_reuploads(data, json)
+
+
+async def _judge_reuploads(data: Path | None, as_json: bool) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from sameframe.demo.reuploads import stage  # loads NumPy and Pillow
+
     started = time.monotonic()
     with TemporaryDirectory(prefix="sameframe-") as scratch:
         folder = (data or Path(scratch)).absolute()
-        async with AsyncLibrary(folder) as library:
+        async with _library_in(folder) as library:
             staged = list(stage(folder / "demo-pictures"))
             verdicts = [v async for v in library.ingest(each.upload for each in staged)]
     if as_json:
@@ -43,17 +70,18 @@ async def run_demo(data: Path | None, as_json: bool) -> None:
     console.print("Try your own: sameframe ingest PICTURES/")
 
 
-async def serve_demo(data: Path | None, port: int) -> None:
-    from sameframe.api.service import Service
-    from sameframe.cli.options import HOST
-    from sameframe.cli.serve import run_server
+async def _serve_showcase(data: Path | None, port: int) -> None:
     from sameframe.demo.showcase import showcase
-    from sameframe.web.server import listen
+    from sameframe.web.server import listen  # loads Litestar
 
     with listen(HOST, port, None) as listener, TemporaryDirectory(prefix="sameframe-") as scratch:
         folder = (data or Path(scratch)).absolute()
         print("Drawing and judging the demo's videos ...", file=sys.stderr)
-        async with AsyncLibrary(folder) as library:
+        async with _library_in(folder) as library:
             async for _ in library.ingest(showcase(folder / "demo-pictures")):
                 pass
-        await run_server(Service(AsyncLibrary(folder)), listener, (), browse=sys.stderr.isatty())
+        await run_server(_library_in(folder), listener, (), browse=sys.stderr.isatty())
+
+
+def _library_in(folder: Path) -> "AsyncLibrary":
+    return LibraryOptions(data=folder, kafka=KafkaOptions()).open(create=True)
