@@ -1,7 +1,7 @@
 """The options that several commands share, singly and in groups."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,11 +59,9 @@ class KafkaOptions:
         Path | None, Option(metavar="FILE", help="TLS and SASL, as NAME=VALUE lines.")
     ] = None
 
-    def __post_init__(self) -> None:
+    def settings(self) -> Settings:
         # aiokafka logs every retry. What it cannot get past, it raises.
         logging.getLogger("aiokafka").addHandler(logging.NullHandler())
-
-    def settings(self) -> Settings:
         return load_settings(self.broker or "", self.prefix, self.kafka_settings)
 
     def connect(self, *, sends: bool = True) -> AbstractAsyncContextManager["Broker"]:
@@ -82,7 +80,7 @@ class RequiredKafkaOptions(KafkaOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LibraryOptions:
+class LibraryLocation:
     """Which library a command works on: the one in a folder or, with `--broker`, one on Kafka."""
 
     data: Data = DEFAULT_DATA
@@ -128,18 +126,18 @@ class LibraryOptions:
 class IngestOptions:
     """The library that a command adds uploads to, and how to make it if there is none."""
 
-    library: LibraryOptions
+    location: LibraryLocation
     tolerance: NewTolerance = None
     allow_host: AllowHosts = None
     model: Model = None
 
     @property
     def on_kafka(self) -> bool:
-        return self.library.kafka.broker is not None
+        return self.location.kafka.broker is not None
 
     def open(self) -> "AsyncLibrary":
         """The library, for an `async with` block."""
-        return self.library.open(
+        return self.location.open(
             create=True, tolerance=self.tolerance, model=self.model, allow_hosts=self.allow_host
         )
 
@@ -180,7 +178,7 @@ class ReadingOptions:
             columns[name.strip()] = column.strip()
         return columns
 
-    def reading(self, *, without: Sequence[str] = ()) -> Reading:
+    def reading(self, *, without: Container[str] = ()) -> Reading:
         """`without` names the fields that the caller reads for itself."""
         return Reading(
             columns={name: each for name, each in self.columns().items() if name not in without},

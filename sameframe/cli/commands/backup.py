@@ -5,17 +5,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from sameframe.cli.options import LibraryOptions
+from sameframe.cli.options import LibraryLocation
 
 
 async def backup(
-    *, into: Annotated[Path, Argument(metavar="DIR", help="A new folder.")], options: LibraryOptions
+    *,
+    into: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
+    location: LibraryLocation,
 ) -> None:
     """Copy the library as it is now, even while it is in use.
 
     Example: sameframe backup backups/monday
     """
-    async with options.open() as library:
+    async with location.open() as library:
         await library.backup(into)
-    source = options.data if options.kafka.broker is None else "the library on Kafka"
+    source = location.data if location.kafka.broker is None else "the library on Kafka"
     print(f"Backed up {source} in {into}.")

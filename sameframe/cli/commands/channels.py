@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import plain, print_json
 from sameframe.cli.spool import spooled
 
@@ -15,14 +15,14 @@ async def channels(
     clear: Annotated[
         str | None, Option(metavar="CHANNEL", help="Forgive its copies so far.")
     ] = None,
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """List the channels that are flagged as spam, or clear a flag.
 
     Example: sameframe channels --clear UC123
     """
-    async with options.open() as library:
+    async with location.open() as library:
         if clear is not None:
             await library.clear_flag(clear)
             echo(f"{plain(clear)} is no longer flagged.", err=True)

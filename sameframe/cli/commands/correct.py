@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import print_revisions
 from sameframe.cli.spool import spooled
 
@@ -24,7 +24,7 @@ async def correct(
     ] = None,
     original: Annotated[bool, Option("--original", help="Make it its cluster's original.")] = False,
     forget: Annotated[bool, Option("--forget", help="Drop its corrections.")] = False,
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """Overrule a verdict, for good.
@@ -34,7 +34,7 @@ async def correct(
     apart = not_duplicate or not_duplicate_of
     if sum(map(bool, (apart, duplicate_of, original, forget))) != 1:
         raise BadParameter("give one correction; see --help")
-    async with options.open() as library:
+    async with location.open() as library:
         if apart:
             revisions = await library.not_duplicate(video_id, not_duplicate_of)
         elif duplicate_of:

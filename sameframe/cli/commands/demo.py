@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sameframe.cli.options import HOST, PORT, Json, KafkaOptions, LibraryOptions, Port
+from sameframe.cli.options import HOST, PORT, Json, KafkaOptions, LibraryLocation, Port
 from sameframe.cli.output import COLOURS, print_json
 from sameframe.cli.services import run_server
 
@@ -84,4 +84,4 @@ async def _serve_showcase(data: Path | None, port: int) -> None:
 
 
 def _library_in(folder: Path) -> "AsyncLibrary":
-    return LibraryOptions(data=folder, kafka=KafkaOptions()).open(create=True)
+    return LibraryLocation(data=folder, kafka=KafkaOptions()).open(create=True)

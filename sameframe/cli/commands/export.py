@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from sameframe.api.exporting import cluster_table, verdict_table
-from sameframe.cli.options import Json, LibraryOptions, Overwrite
+from sameframe.cli.options import Json, LibraryLocation, Overwrite
 from sameframe.cli.output import output_file
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -20,7 +20,7 @@ async def export(
         Path | None, Option("--output", "-o", metavar="FILE", help="A .csv or a .jsonl file.")
     ] = None,
     overwrite: Overwrite = False,
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """Write verdicts or clusters as CSV or JSON Lines.
@@ -33,7 +33,7 @@ async def export(
     if suffix not in (None, ".csv", *JSON_SUFFIXES):
         raise BadParameter("--output must end in .csv or .jsonl")
     as_json = suffix in JSON_SUFFIXES if output else json
-    async with options.open() as library:
+    async with location.open() as library:
         folder = await library.folder()
         async with aclosing(table(folder.database.file, as_json)) as pages:
             with output_file(output, overwrite) as out:

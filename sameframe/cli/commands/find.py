@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument, echo
 
-from sameframe.cli.options import AllowHosts, Json, LibraryOptions, Tolerance
+from sameframe.cli.options import AllowHosts, Json, LibraryLocation, Tolerance
 from sameframe.cli.output import badge, plain, print_json
 
 
 async def find(
     *,
     file: Annotated[str, Argument(help="A picture or a video: a file or a URL.")],
-    options: LibraryOptions,
+    location: LibraryLocation,
     tolerance: Tolerance = None,
     allow_host: AllowHosts = None,
     json: Json = False,
@@ -20,7 +20,7 @@ async def find(
 
     Example: sameframe find still.png --tolerance search
     """
-    async with options.open(allow_hosts=allow_host) as library:
+    async with location.open(allow_hosts=allow_host) as library:
         matches = await library.find(file, tolerance=tolerance)
     for match in matches:
         if json:

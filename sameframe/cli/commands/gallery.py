@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, echo
 
-from sameframe.cli.options import Json, KafkaOptions, LibraryOptions, NewTolerance, Overwrite
+from sameframe.cli.options import Json, KafkaOptions, LibraryLocation, NewTolerance, Overwrite
 from sameframe.cli.output import output_file, plain, print_error, print_json, progress_bar
 from sameframe.cli.spool import spooled
 from sameframe.pool.workers import Workers
@@ -52,8 +52,8 @@ async def gallery(
         out = stack.enter_context(output_file(output, overwrite))  # first, to waste no work
         data = data or Path(stack.enter_context(TemporaryDirectory(prefix="sameframe-")))
         uploads, counts = [*_uploads(folder)], Counter[str]()
-        options = LibraryOptions(data=data, kafka=kafka)
-        async with options.open(create=True, tolerance=tolerance) as library:
+        location = LibraryLocation(data=data, kafka=kafka)
+        async with location.open(create=True, tolerance=tolerance) as library:
             with progress_bar(map(count_uploads, [str(folder)]), as_json=False) as show:
                 async for verdict in library.ingest(uploads):
                     counts[verdict.status] += 1

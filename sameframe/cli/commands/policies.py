@@ -2,17 +2,17 @@
 
 from typer import echo
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import plain, print_json
 from sameframe.schemas.policy import Policy
 
 
-async def policies(*, options: LibraryOptions, json: Json = False) -> None:
+async def policies(*, location: LibraryLocation, json: Json = False) -> None:
     """List the policies that have been in force.
 
     Example: sameframe policies
     """
-    async with options.open() as library:
+    async with location.open() as library:
         records = await library.policies()
     for record in records:
         if json:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option, echo
 
-from sameframe.cli.options import LibraryOptions
+from sameframe.cli.options import LibraryLocation
 from sameframe.cli.spool import spooled
 from sameframe.store.folder import Folder
 
@@ -20,27 +20,30 @@ async def rebuild(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="Renew the copy with this model, or built-in.")
     ] = None,
-    options: LibraryOptions,
+    location: LibraryLocation,
 ) -> None:
     """Make a library again from its ledger; with --broker, on Kafka.
 
+    Without --into, --broker moves the library in --data onto Kafka. With it, the library on Kafka
+    is copied into that folder.
+
     Example: sameframe rebuild --model built-in --into renewed
     """
-    if options.kafka.broker is not None:
-        if into or model:
-            raise BadParameter("--broker moves the library as it is; --into makes a folder")
-        await _move_to_kafka(options)
+    if location.kafka.broker is not None and into is None:
+        if model:
+            raise BadParameter("--broker moves the library as it is; another model needs --into")
+        await _move_to_kafka(location)
         return
-    async with options.open() as library:
+    async with location.open() as library:
         await library.rebuild(into=into, model=model)
-        print(f"Rebuilt {(await library.status()).videos:,} videos in {into or options.data}.")
+        print(f"Rebuilt {(await library.status()).videos:,} videos in {into or location.data}.")
 
 
-async def _move_to_kafka(options: LibraryOptions) -> None:
+async def _move_to_kafka(location: LibraryLocation) -> None:
     from sameframe.streams.kafka.moving import move_to_kafka  # loads FAISS
 
-    connection = options.kafka.connect()
-    folder = await Folder.open(options.data, create=False)
+    connection = location.kafka.connect()
+    folder = await Folder.open(location.data, create=False)
     async with aclosing(folder.database), connection as broker:
         await move_to_kafka(folder, broker)
         copied = await broker.resolved()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, echo
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import counted, print_revisions, print_verdict
 from sameframe.cli.spool import spooled
 from sameframe.cli.times import retention
@@ -24,7 +24,7 @@ async def remove(
     dry_run: Annotated[
         bool, Option("--dry-run", help="List what would be erased, and change nothing.")
     ] = False,
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """Erase videos, or take their clusters down.
@@ -36,7 +36,7 @@ async def remove(
     if dry_run and (block or lift):
         raise BadParameter("--dry-run is for erasing; a takedown erases nothing")
     ids, unseen = video_ids or [], retention(unseen_for) if unseen_for else None
-    async with options.open() as library:
+    async with location.open() as library:
         if unseen is not None:
             verdicts = await library.remove_unseen(unseen, dry_run=dry_run)
         elif block:

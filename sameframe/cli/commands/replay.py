@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option, echo
 
 from sameframe.cli.commands.policies import describe
-from sameframe.cli.options import TOLERANCES, Json, LibraryOptions
+from sameframe.cli.options import TOLERANCES, Json, LibraryLocation
 from sameframe.cli.output import counted, plain, print_json
 from sameframe.cli.spool import spooled
 from sameframe.cli.times import moment
@@ -80,7 +80,7 @@ async def replay(
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="And before then.")] = None,
     apply: Annotated[bool, Option("--apply", help="Put the policy in force.")] = False,
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """Show what another policy would change, and switch to it.
@@ -90,7 +90,7 @@ async def replay(
     if apply and (since or until or len(changes.tolerance or ()) > 1):
         raise BadParameter("--apply takes one policy, for all time")
     start, end = (moment(text) if text else None for text in (since, until))
-    async with options.open() as library:
+    async with location.open() as library:
         policies = changes.policies(await library.policies())
         if apply:
             revised = counted(len(await library.apply(policies[0])), "verdict")

@@ -2,23 +2,23 @@
 
 from typer import echo
 
-from sameframe.cli.options import Json, KafkaOptions, LibraryOptions
+from sameframe.cli.options import Json, KafkaOptions, LibraryLocation
 from sameframe.cli.output import badge, plain, print_json
 
 
-async def status(*, options: LibraryOptions, json: Json = False) -> None:
+async def status(*, location: LibraryLocation, json: Json = False) -> None:
     """Count the videos; with --broker, show each stage's lag.
 
     Example: sameframe status
     """
-    if options.kafka.broker is None:
-        await _print_counts(options, json)
+    if location.kafka.broker is None:
+        await _print_counts(location, json)
     else:
-        await _print_lag(options.kafka, json)
+        await _print_lag(location.kafka, json)
 
 
-async def _print_counts(options: LibraryOptions, as_json: bool) -> None:
-    async with options.open() as library:
+async def _print_counts(location: LibraryLocation, as_json: bool) -> None:
+    async with location.open() as library:
         status = await library.status()
     if as_json:
         print_json(status)

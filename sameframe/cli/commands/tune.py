@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import plain, print_json
 from sameframe.tuning.advice import worded
 from sameframe.tuning.records import Tuning
@@ -31,14 +31,14 @@ async def tune(
     to_label: Annotated[
         Path, Option(metavar="FILE", help="Where those pairs go. Never overwritten.")
     ] = Path("to-label.csv"),
-    options: LibraryOptions,
+    location: LibraryLocation,
     json: Json = False,
 ) -> None:
     """Recommend a tolerance from labels, or pick pairs to label.
 
     Example: sameframe tune labels.csv --precision 99%
     """
-    async with options.open() as library:
+    async with location.open() as library:
         tuning = await library.tune(
             *labels or (),
             precision=precision,
@@ -50,7 +50,7 @@ async def tune(
     if json:
         print_json(tuning)
     else:
-        for line in _advice(tuning, labels or [], options.flags(), corrections):
+        for line in _advice(tuning, labels or [], location.flags(), corrections):
             print(plain(line))
 
 

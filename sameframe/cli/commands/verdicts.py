@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sameframe.cli.options import Json, LibraryOptions
+from sameframe.cli.options import Json, LibraryLocation
 from sameframe.cli.output import print_verdict
 from sameframe.cli.spool import room, spooled
 
@@ -13,7 +13,7 @@ from sameframe.cli.spool import room, spooled
 @spooled
 async def verdicts(
     *,
-    options: LibraryOptions,
+    location: LibraryLocation,
     follow: Annotated[bool, Option("--follow", help="Go on printing new verdicts.")] = False,
     json: Json = False,
 ) -> None:
@@ -21,7 +21,7 @@ async def verdicts(
 
     Example: sameframe verdicts --follow --json
     """
-    async with options.open() as library, aclosing(library.verdicts(follow=follow)) as stream:
+    async with location.open() as library, aclosing(library.verdicts(follow=follow)) as stream:
         async for verdict in stream:
             print_verdict(verdict, json)
             await room()
