@@ -17,7 +17,8 @@ from sameframe.fingerprint.model_file import BUILT_IN_MODEL
 from tests.films import film, pan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = [page for page in PAGES if page.read_text().startswith("# Tutorial")]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:^|\| |scripts/|exec \w+ )sameframe ([a-z-][^|&>#\n]*)", re.MULTILINE)
 LIBRARY = Path("sameframe-data")  # the demo's, in the current folder
@@ -30,10 +31,10 @@ class Block(NamedTuple):
     text: str
 
 
-def blocks(*languages):
+def blocks(*languages, pages=PAGES):
     return [
         Block(f"{page.name}:{page.read_text().count(chr(10), 0, found.start()) + 1}", found[2])
-        for page in PAGES
+        for page in pages
         for found in FENCED.finditer(page.read_text())
         if found[1] in languages
     ]

@@ -130,6 +130,6 @@ def test_mistakes_get_one_clear_line(cli, tmp_path, words, cause):
 
 @pytest.mark.parametrize("name", get_command(app).commands)
 def test_every_command_and_option_is_documented(name):
-    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    manual = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     options = [o for p in get_command(app).commands[name].params for o in p.opts if o[0] == "-"]
     assert [word for word in (f"sameframe {name}", *options) if word not in manual] == []

@@ -5,7 +5,9 @@ import pytest
 from tests.manual import PAGES, ROOT
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     def leads(path, _, anchor):
         target = page.parent / path if path else page
@@ -18,6 +20,7 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not leads(*link.partition("#"))] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = {*re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text())}
-    assert listed == {page.name for page in PAGES[1:]}
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs/README.md"
+    listed = re.findall(r"\]\(([\w/-]+\.md)\)", contents.read_text())
+    assert {contents.parent / path for path in listed} == {*PAGES} - {ROOT / "README.md", contents}

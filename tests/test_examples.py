@@ -22,13 +22,25 @@ from sameframe.cli.app import app
 from sameframe.demo.reuploads import stage
 from sameframe.pool.workers import InProcess, Workers
 from sameframe.schemas.chart import event_from
-from tests.manual import FENCED, LIBRARY, PAGES, PICTURES, ROOT, blocks, commands, provide
+from tests.manual import (
+    FENCED,
+    LIBRARY,
+    PAGES,
+    PICTURES,
+    ROOT,
+    TUTORIALS,
+    blocks,
+    commands,
+    provide,
+)
 from tests.web.servers import serving
 
 # These need a broker or a service, or never end. They are parsed here, and have tests of their own.
 ONLY_PARSED = re.compile(r"--broker|--follow|--watch|--serve|://|^(poll|serve)\b")
-# What `compare` measures, and any timing, moves a little from one processor to another.
-MEASURED = re.compile(r"^  [a-z]\w*( \w+)?  +\d|, in [\d.]+ s")
+# What `compare` measures moves a little from one processor to another.
+MEASURED = re.compile(r"^  [a-z]\w*( \w+)?  +\d")
+# So do timings, the sizes of the demo's files, and the confidence that `find` prints.
+VARYING = re.compile(r" in [\d.]+ s( \([\d,.]+/s\))?|taking [\d.]+ kB|  [01]\.\d\d  ")
 
 
 def each(found):
@@ -57,8 +69,8 @@ def workspace(demo, tmp_path, monkeypatch):
 def run(capsys, monkeypatch):
     """Gives a command's exit status, and all that it printed."""
 
-    def run(words):
-        for word in ("uploads.jsonl", *words):
+    def run(words, provided=True):
+        for word in ("uploads.jsonl", *(words if provided else ())):
             provide(word)
         with open("uploads.jsonl") as piped, pytest.raises(BaseException) as ended:
             monkeypatch.setattr(sys, "stdin", piped)
@@ -106,12 +118,11 @@ def test_commands_succeed(block, run):
 
 def comparable(text):
     lines = (re.sub(r"\d[\d.]*", "#", n) if MEASURED.search(n) else n for n in text.splitlines())
-    return [" ".join(line.split()) for line in lines if line.strip()]
+    return [" ".join(VARYING.sub(" # ", line).split()) for line in lines if line.strip()]
 
 
-@each(blocks("console"))
-def test_transcripts_are_real(block, run):
-    for step in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:]:
+def check_transcript(text, run):
+    for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
         line, _, shown = step.partition("\n")
         if line.startswith("cat "):
             Path(line.removeprefix("cat ")).write_text(shown)
@@ -125,9 +136,34 @@ def test_transcripts_are_real(block, run):
         assert printed == wanted
 
 
+@each(blocks("console", pages=[page for page in PAGES if page not in TUTORIALS]))
+def test_transcripts_are_real(block, run):
+    check_transcript(block.text, run)
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_a_tutorial_works_from_an_empty_folder(page, run):
+    def as_shown(words):
+        status, printed = run(words, provided=False)
+        assert status == 0, printed
+        return status, printed.replace(str(Path.cwd()), "/tmp/tutorial")
+
+    shutil.rmtree(LIBRARY)
+    names = {}
+    for block in blocks("console", "pycon", pages=[page]):
+        if block.text.startswith("$ "):
+            check_transcript(block.text, as_shown)
+        else:
+            session = doctest.DocTestParser().get_doctest(block.text, names, block.place, None, 0)
+            assert doctest.DocTestRunner().run(session, clear_globs=False).failed == 0
+            names = session.globs
+
+
 def test_the_python_page():
     shutil.copytree(PICTURES, "demo-pictures")
-    failed, attempted = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)
+    failed, attempted = doctest.testfile(
+        str(ROOT / "docs/reference/python.md"), module_relative=False
+    )
     assert (failed, attempted > 0) == (0, True)
 
 
@@ -166,7 +202,7 @@ def test_events_fit_their_schemas(block):
 def test_the_http_page(site):
     if not shutil.which("curl"):
         pytest.skip("needs curl")
-    page = (ROOT / "docs/http-api.md").read_text()
+    page = (ROOT / "docs/reference/http-api.md").read_text()
     site.routes["/a.jpg"] = (PICTURES / "clip-3.jpg").read_bytes()
     with serving("serve", "--allow-host", "127.0.0.1") as server:
         answers = []
