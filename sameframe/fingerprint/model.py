@@ -29,6 +29,11 @@ OUTPUTS = {
 }
 
 
+# Earlier releases refuse an empty batch, so they are given one picture and its zooms are dropped.
+# That doubles the model's time for a video's frame, but Intel Macs have nothing after 1.23.2.
+TAKES_EMPTY_BATCH = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 32)
+
+
 class Description(NamedTuple):
     code: bytes
     layout: bytes  # its cells, row by row
@@ -68,11 +73,12 @@ class Model:
         if zooms and width >= height:  # the commonest crop of all is worth a pass of its own
             margin = min(round((width - height * UPRIGHT) / 2), (width - 1) // 2)
             views.append(_squashed(pixels[:, margin : width - margin], MODEL_SIDE))
-        inputs = {"picture": np.array(views), "zoomed": square[None][: int(zooms)]}
+        zoomed_count = 1 if zooms or not TAKES_EMPTY_BATCH else 0
+        inputs = {"picture": np.array(views), "zoomed": square[None][:zoomed_count]}
         codes, layouts, quarters = self._session.run([*OUTPUTS], inputs)
         code, upright, layout, zoomed = (
             np.packbits(values > 0).tobytes()
-            for values in (codes[0], codes[1:], layouts[0], quarters)
+            for values in (codes[0], codes[1:], layouts[0], quarters[: int(zooms)])
         )
         return Description(code, layout, zoomed + upright, square)
 

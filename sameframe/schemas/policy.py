@@ -51,7 +51,7 @@ class Thresholds(NamedTuple):
     """Each with its value at the KNOTS; between them it runs straight.
 
     The values at 10 were chosen on labelled streams of real thumbnails, photographs and catalogue
-    shots (docs/accuracy.md). Past 25 nothing more is hidden: the rest of the dial links more
+    shots (docs/internals/accuracy.md). Past 25 nothing more is hidden: the rest of the dial links more
     doubtful matches, for a person to look at.
     """
 

@@ -14,7 +14,7 @@ from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Video
 
 # Among 1,453 distinct thumbnails and photographs these link 4 and 8, and find 99.6% and 97.3% of
-# the same files again (docs/import.md). dHash counts only where one side has no pHash.
+# the same files again (docs/guides/import.md). dHash counts only where one side has no pHash.
 RADII = {"phash": 40, "dhash": 20}
 MOST_HASH_MATCHES = 3
 SUREST = 0.5  # a hint's confidence; below that of any verified match
