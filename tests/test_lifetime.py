@@ -142,7 +142,8 @@ class TestEitherRuntime:
     def test_an_overwritten_file_keeps_its_corrections_and_not_its_last_episode(
         self, story, tmp_path
     ):
-        seed, file = 40, tmp_path / "own.jpg"  # a scene on which the white number shows
+        # The verifier tells the two episodes apart on this scene. On about one in five it does not.
+        seed, file = 40, tmp_path / "own.jpg"
         own = {"video_id": str(file), "thumbnail_url": str(file)}
         episode(17, seed).save(file)
         story.send(own)
