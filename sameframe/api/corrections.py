@@ -14,12 +14,16 @@ from sameframe.schemas.video import Video
 
 
 class Correction(Struct, frozen=True, forbid_unknown_fields=True):
+    """What an operator says of a video, or of two."""
+
     action: Literal["same", "different", "original", "forget"]
     video_id: Id
     other: Id | None = None
 
 
 class Corrected(Struct, frozen=True):
+    """The verdicts that a correction revised, and how to take it back."""
+
     verdicts: list[Verdict]
     undo: list[Correction]  # to send in turn
 

@@ -19,6 +19,8 @@ _json = msgspec.json.Encoder()
 
 
 class ClusterIds(Struct, frozen=True):
+    """One cluster, as a line of an export."""
+
     cluster_id: str  # its original
     copies: list[str]  # oldest first
 

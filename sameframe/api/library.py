@@ -16,7 +16,7 @@ from sameframe.fingerprint.model_file import chosen_model
 from sameframe.replay.dry_run import dry_run, replayed_verdicts
 from sameframe.schemas.chart import Chart, chart_from
 from sameframe.schemas.errors import InputError, LibraryError
-from sameframe.schemas.ledger import MOST_IDS, Action, Charted, Event, PolicySet, new_act
+from sameframe.schemas.ledger import MOST_IDS, Action, Charted, PolicySet, new_act
 from sameframe.schemas.paging import pages
 from sameframe.schemas.policy import Policy, policy_for
 from sameframe.schemas.reports import Channel, LibraryStatus, PolicyRecord, ReplayReport
@@ -25,10 +25,9 @@ from sameframe.schemas.video import Video
 from sameframe.sources.given import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
 from sameframe.store.database import Database
-from sameframe.store.folder import Folder
 from sameframe.store.status import status_of
 from sameframe.store.videos import Videos
-from sameframe.streams.backend import Backend, LibraryOptions
+from sameframe.streams.backend import Backend, LibraryOptions, current_folder, submit_change
 from sameframe.streams.embedded.backend import EmbeddedBackend
 from sameframe.tuning.records import Labels, Tuning
 
@@ -69,13 +68,16 @@ class AsyncLibrary:
 
             file = None if kafka_settings is None else Path(kafka_settings)
             self._backend = KafkaBackend(options, load_settings(broker, prefix, file))
-        self.pending: Container[str] = ()  # videos that a server has accepted, and not yet judged
+        # A `Service` sets these. The pending videos are acknowledged, and not yet judged.
+        self.serving = False
+        self.pending: Container[str] = ()
         self._is_open = False
         self._lookups: Lookups | None = None
         self._streams = WeakSet[AsyncGenerator[Verdict, None]]()
 
     async def __aenter__(self) -> Self:
-        await self.open()
+        await self._backend.open(serving=self.serving)
+        self._is_open = True
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -85,19 +87,11 @@ class AsyncLibrary:
                 await stream.aclose()
         await self._backend.aclose()
 
-    async def open(self, *, serving: bool = False) -> None:
-        await self._backend.open(serving=serving)
-        self._is_open = True
-
     @property
     def backend(self) -> Backend:
         if not self._is_open:
             raise LibraryError("the library is not open; use it in a `with` block")
         return self._backend
-
-    async def folder(self) -> Folder:
-        """The library's folder or, on Kafka, this machine's copy as it is now."""
-        return (await self.backend.local()).folder
 
     # Adding, and asking.
 
@@ -126,7 +120,7 @@ class AsyncLibrary:
         return await self._lookups.matches(media, await runtime.look_up(media), policy)
 
     async def verdict(self, video_id: str) -> Verdict | None:
-        video = (await (await self.folder()).videos.get([video_id])).get(video_id)
+        video = (await (await current_folder(self.backend)).videos.get([video_id])).get(video_id)
         return video.verdict if video else None
 
     async def verdicts(self, *, follow: bool = False) -> AsyncGenerator[Verdict, None]:
@@ -136,7 +130,7 @@ class AsyncLibrary:
                 yield verdict
 
     async def status(self) -> LibraryStatus:
-        return await status_of(await self.folder())
+        return await status_of(await current_folder(self.backend))
 
     # Policies, and replay.
 
@@ -172,7 +166,7 @@ class AsyncLibrary:
 
     async def apply(self, policy: PolicyLike) -> list[Verdict]:
         """Puts a policy in force, for all history and from now on."""
-        return await self.change([PolicySet(await self._whole(policy))])
+        return await submit_change(self.backend, [PolicySet(await self._whole(policy))])
 
     # Corrections, removals and spam flags.
 
@@ -240,12 +234,6 @@ class AsyncLibrary:
             raise InputError(f"the channel {channel_id} is not flagged")
         await self._act("clear", [witness])
 
-    async def change(self, events: Sequence[Event]) -> list[Verdict]:
-        """Submits events that make history play again, once what it lacks is made up."""
-        async with self._snapshot() as videos:
-            incomplete = bool(events and await videos.history.incomplete())
-        return await self.backend.submit([new_act("recheck"), *events] if incomplete else events)
-
     # Tuning, and copies.
 
     async def tune(
@@ -260,7 +248,7 @@ class AsyncLibrary:
         """Recommends a tolerance from labelled pairs. It writes only the files that are named."""
         from sameframe.tuning.run import tune
 
-        file = (await self.folder()).database.file
+        file = (await current_folder(self.backend)).database.file
         return await tune(file, labels, precision, corrections, pick, report, to_label)
 
     async def rebuild(
@@ -276,14 +264,16 @@ class AsyncLibrary:
         if into is not None:
             from sameframe.streams.embedded.copying import copy_library
 
-            return await copy_library(await self.folder(), Path(into), chosen_model(model))
+            return await copy_library(
+                await current_folder(self.backend), Path(into), chosen_model(model)
+            )
         if model:
             raise InputError("another model needs a new folder: give --into too")
         return await self.backend.rebuild()
 
     async def backup(self, into: str | os.PathLike[str]) -> None:
         """Copies all that is acknowledged into a new folder, which is itself a library."""
-        await back_up(await self.folder(), Path(into))
+        await back_up(await current_folder(self.backend), Path(into))
 
     async def _whole(self, policy: PolicyLike) -> Policy:
         return policy if isinstance(policy, Policy) else await self.policy(policy)
@@ -310,12 +300,14 @@ class AsyncLibrary:
         self, action: Action, video_ids: Sequence[str], other: str | None = None
     ) -> list[Verdict]:
         groups = map(tuple, pages([*dict.fromkeys(video_ids)], MOST_IDS))
-        return await self.change([new_act(action, group, other) for group in groups])
+        return await submit_change(
+            self.backend, [new_act(action, group, other) for group in groups]
+        )
 
     @asynccontextmanager
     async def _snapshot(self) -> AsyncIterator[Videos]:
         """The library as it is now, unchanging while the block lasts."""
-        async with Database.frozen((await self.folder()).database.file) as database:
+        async with Database.frozen((await current_folder(self.backend)).database.file) as database:
             yield Videos(database)
 
     def _closed_on_exit(

@@ -12,6 +12,8 @@ from sameframe.store.videos import Videos
 
 
 class Lookups:
+    """Turns what a search found into matches, with those of imported hashes."""
+
     def __init__(self, videos: Videos) -> None:
         self._videos = videos
         self._old_hashes, self._stamp = HashIndex(), (0, 0)

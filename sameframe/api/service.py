@@ -40,8 +40,8 @@ class Service:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            await self.library.open(serving=True)
-            stack.push_async_exit(self.library)
+            self.library.serving = True
+            await stack.enter_async_context(self.library)
             self._local = local = await self.library.backend.local()
             folder = local.folder
             try:  # the inbox has one reader

@@ -50,6 +50,8 @@ EDITS: dict[str, Callable[[Picture], Picture]] = {
 
 
 class Staged(NamedTuple):
+    """One of the demo's uploads, and what it really is."""
+
     upload: Upload
     truth: str  # what it really is
     is_copy: bool

@@ -16,7 +16,7 @@ from sameframe.schemas.upload import Upload
 
 ORIGINALS = 64
 FIRST_SEED = 200
-FLOOD = 7
+SPAM_COPIES = 7
 FRAMES, FRAME_MS = 30, 200  # of each shot
 TITLES = {
     ("US", "en"): ("{}: three days on foot", "Why nobody visits {}", "One night at {}"),
@@ -69,8 +69,8 @@ def showcase(folder: Path) -> Iterator[Upload]:
             kind, edit = next(edits)
             versions.append((f"trip-{number}-{kind}", edit(art), dice.choice(COPIERS)))
         if number == 1:
-            flood = (art.resize((WIDTH - 16 * n, HEIGHT - 9 * n)) for n in range(1, FLOOD + 1))
-            versions += [(f"trip-1-again-{n}", p, "viral-now-24") for n, p in enumerate(flood, 1)]
+            spam = (art.resize((WIDTH - 16 * n, HEIGHT - 9 * n)) for n in range(1, SPAM_COPIES + 1))
+            versions += [(f"trip-1-again-{n}", p, "viral-now-24") for n, p in enumerate(spam, 1)]
         age = dice.randint(12, 30)
         for later, (name, picture, channel) in enumerate(versions):
             place = here[min(later, 3)] if number % 2 else here[0]

@@ -31,6 +31,7 @@ from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Video
 from sameframe.store.cards import Catalogue
+from sameframe.streams.backend import current_folder, submit_change
 
 Kind = Literal["only_theirs", "unverified", "only_ours", "other_original", "unknown_original"]
 
@@ -41,12 +42,16 @@ NO_HASHES = Hashes(None, None)
 
 
 class Difference(Struct, frozen=True):
+    """A video on which the imported table and our verdict disagree."""
+
     difference: Kind
     their_duplicate_of: str | None
     verdict: Verdict
 
 
 class Decisions:
+    """Which videos the imported table calls copies of which."""
+
     def __init__(self, said: Mapping[str, str | None], row_ids: Mapping[str, str]) -> None:
         """`said` has each video's `duplicate_of` cell, and `row_ids` each row's video."""
         self.originals: dict[str, str] = {}
@@ -129,7 +134,7 @@ class Importer:
 
     async def keep_hashes(self) -> list[InputError]:  # 2
         """Gives the faults of hashes that were needed, and could not be read."""
-        videos, gone = (await self._library.folder()).videos, list[str]()
+        videos, gone = (await current_folder(self._library.backend)).videos, list[str]()
         for page in pages([*self._gone], PAGE):
             found = await videos.get(page)
             gone += [video_id for video_id in page if not is_read(found.get(video_id))]
@@ -154,14 +159,18 @@ class Importer:
 
     async def counts(self) -> tuple[int, int]:
         """The table's videos that have a picture, and those that have none."""
-        videos, read = (await self._library.folder()).videos, 0
+        videos, read = (await current_folder(self._library.backend)).videos, 0
         for page in pages([*self._hashes], PAGE):
             read += sum(map(is_read, (await videos.get(page)).values()))
         return read, len(self._hashes) - read
 
     async def hashes_fit(self) -> tuple[int, int]:
         """Of some thumbnails: how many their old hashes would find, and how many were tried."""
-        catalogue, fit, tried = Catalogue((await self._library.folder()).database), 0, 0
+        catalogue, fit, tried = (
+            Catalogue((await current_folder(self._library.backend)).database),
+            0,
+            0,
+        )
         rows = (r for r in self._hashes.items() if r[0] not in self._gone and r[1] != NO_HASHES)
         for row in islice(rows, SAMPLE):
             if picture := (await catalogue.media(row[0]))[0].picture:
@@ -169,7 +178,10 @@ class Importer:
         return fit, tried
 
     async def differences(self) -> AsyncGenerator[tuple[Difference, Video], None]:  # 3
-        videos, originals = (await self._library.folder()).videos, self._decisions.originals
+        videos, originals = (
+            (await current_folder(self._library.backend)).videos,
+            self._decisions.originals,
+        )
         for page in pages([*self._hashes], PAGE):
             found = await videos.get({*page, *filter(None, map(originals.get, page))})
             for video in filter(None, map(found.get, page)):
@@ -185,7 +197,7 @@ class Importer:
             if each.difference in ("only_theirs", "unverified") and not video.apart
         ]
         if acts:
-            await self._library.change(acts)
+            await submit_change(self._library.backend, acts)
         return len(acts)
 
     def _entry(

@@ -79,6 +79,8 @@ class HashIndex:
 
 
 class ImportedHashSearch:
+    """Finds, for each new upload, the videos without pictures whose hashes are close."""
+
     def __init__(self, index: HashIndex, seq: int) -> None:
         self._index, self.seq = index, seq  # the last entry noted
 

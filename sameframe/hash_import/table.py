@@ -91,6 +91,8 @@ def _wrong_size(what: str, short: bool) -> InputError:
 
 
 class OldRow(NamedTuple):
+    """One row of an imported table: its upload, its hashes and its decision."""
+
     upload: Upload
     hashes: Hashes
     duplicate_of: str | None

@@ -12,6 +12,8 @@ Found = Mapping[str, Sequence[int]]  # each field's column; several, if the head
 
 
 class Row(NamedTuple):
+    """One row of a table, and where it came from."""
+
     place: str  # such as "videos.csv, line 4"
     cells: dict[str, Any]  # by field, without those that are empty
     separator: str = ""  # of a text file

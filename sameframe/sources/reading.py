@@ -44,6 +44,8 @@ NEEDED = ["video_id"], ["thumbnail_url", "video_url"]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reading:
+    """The user's choices of how to read a table or a text file."""
+
     columns: Mapping[str, str] = field(default_factory=dict)  # our field, and their column
     query: str | None = None
     encoding: str = ENCODING

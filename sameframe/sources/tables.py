@@ -17,6 +17,8 @@ MAX_HEADER = 100_000  # characters; each of those lines is split once for every 
 
 
 class Header(NamedTuple):
+    """The row of a table that names its columns."""
+
     line: int
     separator: str
     names: list[str]

@@ -20,13 +20,15 @@ _State = tuple[tuple[str, int, int], ...]
 
 
 class Watcher:
+    """Notices the files in a folder that are new or changed."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._seen: dict[Path, tuple[_State, float | None]] = {}  # since when; None once read
         self._troubles: set[str] = set()
 
     def look(self, now: float) -> list[Bundle | InputError]:
-        """What has stopped changing since it was last given, and any new trouble."""
+        """What has stopped changing since it was last given, and any new errors."""
         before, self._seen = self._seen, {}
         reported, self._troubles = self._troubles, set()
         news: list[Bundle | InputError] = []

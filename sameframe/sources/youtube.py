@@ -39,6 +39,8 @@ class KeyRefusedError(FetchError):
 
 
 class Polled(NamedTuple):
+    """What one poll of a region's chart gave, and the quota that it used."""
+
     uploads: list[Upload]
     chart: Chart | None  # only if every page came
     faults: list[SameframeError]

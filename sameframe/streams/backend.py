@@ -8,12 +8,13 @@ from typing import Protocol
 
 from sameframe.replay.dry_run import HistorySource
 from sameframe.schemas.chart import Chart
-from sameframe.schemas.ledger import Event
+from sameframe.schemas.ledger import Event, new_act
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.received import Received
 from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
+from sameframe.store.folder import Folder
 from sameframe.streams.local_library import LocalLibrary
 
 Arrivals = AsyncIterable[Upload | Received | Chart]
@@ -61,3 +62,15 @@ class LibraryOptions:
     model: Path | None
     allow_hosts: Sequence[str]
     create: bool
+
+
+async def current_folder(backend: Backend) -> Folder:
+    """The library's folder or, on Kafka, this machine's copy as it is now."""
+    return (await backend.local()).folder
+
+
+async def submit_change(backend: Backend, events: Sequence[Event]) -> list[Verdict]:
+    """Submits events that make the history play again, once what it lacks is made up."""
+    if events and await (await current_folder(backend)).videos.history.incomplete():
+        events = [new_act("recheck"), *events]
+    return await backend.submit(events)

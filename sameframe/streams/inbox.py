@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 
 class InboxTable:
+    """The inbox's rows in SQLite."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -64,6 +66,8 @@ class _Waiting(NamedTuple):
 
 
 class Inbox:
+    """The uploads that a server has acknowledged, until each has its verdict."""
+
     def __init__(self, table: InboxTable, ingest: Ingest) -> None:
         self._table, self._ingest = table, ingest
         # A verdict names only its video, so just the first of each video's uploads is in flight.

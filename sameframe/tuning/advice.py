@@ -69,6 +69,8 @@ def histogram(pairs: Iterable[Pair]) -> tuple[Bin, ...]:
 
 
 class Advice(NamedTuple):
+    """The tolerance to recommend, or what the labels lack for one."""
+
     outcome: Outcome
     summary: str
     recommended: Point | None = None

@@ -20,6 +20,8 @@ def key(a: str, b: str) -> Key:
 
 
 class Label(NamedTuple):
+    """Someone's word on whether two videos are the same."""
+
     video_id: str
     other_id: str
     same: bool
@@ -27,6 +29,8 @@ class Label(NamedTuple):
 
 
 class Side(Struct, frozen=True):
+    """One video of a scored pair."""
+
     video_id: str
     seq: int  # the ledger entry that has its sketches
     title: str | None
@@ -35,6 +39,8 @@ class Side(Struct, frozen=True):
 
 
 class Pair(Struct, frozen=True):
+    """Two videos, and the lowest tolerance at which one hides the other."""
+
     earlier: Side
     later: Side
     score: float | None  # the lowest tolerance that calls it a duplicate; None for never
@@ -89,6 +95,8 @@ class Shortfall(Struct, frozen=True):
 
 
 class Tuning(Struct, frozen=True, kw_only=True):
+    """The result of tuning: a recommendation or why there is none, and the counts behind it."""
+
     outcome: Outcome
     summary: str
     notes: tuple[str, ...]  # what was left out, and what may mislead

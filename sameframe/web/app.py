@@ -15,7 +15,7 @@ from litestar.types import ASGIApp
 from sameframe.web import problems
 from sameframe.web.api import corrections, described, events, reading, uploads
 from sameframe.web.guard import guarded
-from sameframe.web.pages import browse, desk, pictures, sign_in, tuning
+from sameframe.web.pages import browse, pictures, review, sign_in, tuning
 from sameframe.web.site import Site
 
 MOST_BODY_BYTES = 4 << 20
@@ -24,7 +24,7 @@ STATIC = Path(__file__).with_name("static")
 
 def application(site: Site) -> ASGIApp:
     api = [*uploads.ROUTES, *reading.ROUTES, *events.ROUTES, *corrections.ROUTES]
-    pages = [*browse.ROUTES, *desk.ROUTES, *tuning.ROUTES, *pictures.ROUTES, *sign_in.ROUTES]
+    pages = [*browse.ROUTES, *review.ROUTES, *tuning.ROUTES, *pictures.ROUTES, *sign_in.ROUTES]
 
     @get("/openapi.json", include_in_schema=False)
     async def openapi() -> dict[str, Any]:

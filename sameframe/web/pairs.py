@@ -10,12 +10,16 @@ from sameframe.web.site import Site
 
 
 class Side(NamedTuple):
+    """One of two videos that are shown side by side."""
+
     card: Card
     at_s: float | None = None  # of the frame to show
     duration_s: float = 0  # of its footage
 
 
 class Pair(NamedTuple):
+    """Two videos to show side by side, and how they match."""
+
     own: Side
     other: Side
     verdict: Verdict  # its own

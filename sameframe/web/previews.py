@@ -23,6 +23,8 @@ KEPT = 1000  # about 40 kB each, in memory only
 
 
 class Previews:
+    """Makes the pictures that the pages show of stored videos."""
+
     def __init__(self, catalogue: Catalogue, allow_hosts: Iterable[str]) -> None:
         self._catalogue, self._workers = catalogue, Workers(1)
         self._fetcher = Fetcher(AllowedHosts(allow_hosts), FetchLimits(attempts=1))

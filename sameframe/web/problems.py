@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class Problem(Struct, frozen=True):
+    """The body of every error response."""
+
     error: str
 
 

@@ -21,6 +21,8 @@ FINISH_S = 5  # for requests in hand; an upload that was acknowledged is on disk
 
 @dataclass(frozen=True)
 class Listener:
+    """A bound socket, and the token that requests to it must show."""
+
     socket: socket.socket
     token: str | None = field(repr=False)
 

@@ -35,6 +35,8 @@ class Slots:
 
 
 class Site:
+    """The server's state, which every request handler is given."""
+
     def __init__(self, service: Service, previews: Previews, token: str | None) -> None:
         self.service, self.library = service, service.library
         self.previews, self.token = previews, token

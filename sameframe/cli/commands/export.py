@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 from sameframe.api.exporting import cluster_table, verdict_table
 from sameframe.cli.options import Json, LibraryLocation, Overwrite
 from sameframe.cli.output import output_file
+from sameframe.streams.backend import current_folder
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -34,7 +35,7 @@ async def export(
         raise BadParameter("--output must end in .csv or .jsonl")
     as_json = suffix in JSON_SUFFIXES if output else json
     async with location.open() as library:
-        folder = await library.folder()
+        folder = await current_folder(library.backend)
         async with aclosing(table(folder.database.file, as_json)) as pages:
             with output_file(output, overwrite) as out:
                 async for page in pages:

@@ -19,6 +19,7 @@ from sameframe.schemas.upload import Upload
 from sameframe.sources.files import count_uploads
 from sameframe.sources.folders import bundles, is_media, read_bundle
 from sameframe.store.database import Database
+from sameframe.streams.backend import current_folder
 
 
 @spooled
@@ -58,7 +59,7 @@ async def gallery(
                 async for verdict in library.ingest(uploads):
                     counts[verdict.status] += 1
                     show(counts)
-            file = (await library.folder()).database.file
+            file = (await current_folder(library.backend)).database.file
         async with Database.frozen(file) as database, aclosing(Workers()) as workers:
             found = await scan_folder(database, uploads, workers)
             out.writelines(await gallery_page(folder, found, workers))

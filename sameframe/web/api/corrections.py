@@ -15,23 +15,33 @@ from sameframe.web.site import Site, TheSite
 
 
 class Removal(Struct, frozen=True, forbid_unknown_fields=True):
+    """Videos to erase, to take down, or to restore after a takedown."""
+
     video_ids: Annotated[list[Id], Meta(min_length=1, max_length=MOST_IDS)]
     action: Literal["remove", "block", "lift"] = "remove"
 
 
 class Clearance(Struct, frozen=True, forbid_unknown_fields=True):
+    """The channel whose spam flag is to be cleared."""
+
     channel_id: str
 
 
 class Dial(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tolerance to try, or to put in force."""
+
     tolerance: Annotated[float, Meta(ge=0, le=50)]
 
 
 class Revisions(Struct, frozen=True):
+    """The verdicts that a change revised."""
+
     verdicts: list[Verdict]
 
 
 class Applied(Struct, frozen=True):
+    """How many verdicts a new tolerance revised."""
+
     revised: int
 
 

@@ -23,20 +23,28 @@ Region = Annotated[str | None, QueryParameter(description="Without it: all, last
 
 
 class Verdicts(Struct, frozen=True):
+    """A page of verdicts."""
+
     verdicts: list[Verdict]
     next: str  # never null: more may come
 
 
 class Regions(Struct, frozen=True):
+    """The regions that have a feed."""
+
     regions: list[str]
 
 
 class Channels(Struct, frozen=True):
+    """A page of channels."""
+
     channels: list[Channel]
     next: str | None
 
 
 class ServerStatus(Struct, frozen=True, kw_only=True):
+    """The library's counts, and how busy and how far behind the server is."""
+
     library: LibraryStatus
     per_minute: list[int]  # ledger entries in each minute of the last hour, oldest first
     inbox: int  # uploads acknowledged, and not yet judged

@@ -27,11 +27,15 @@ Text = Annotated[str | None, QueryParameter(max_length=1000)]
 
 
 class Receipt(Struct, frozen=True):
+    """How many uploads were accepted, and any verdicts that the client waited for."""
+
     accepted: int
     verdicts: list[Verdict] | None = None  # in the order given
 
 
 class Matches(Struct, frozen=True):
+    """The stored videos that a file matches."""
+
     matches: list[Match]
 
 

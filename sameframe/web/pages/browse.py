@@ -46,7 +46,9 @@ async def cluster(site: TheSite, id: VideoId, cursor: Cursor = None) -> Page:
     members = [copy.verdict for copy in found.copies]
     if not cursor:  # the video that was asked for leads, wherever it stands
         asked = (await site.service.videos.get([id]))[id].verdict
-        members = [asked] * bool(asked.duplicate_of) + [v for v in members if v.video_id != id]
+        members = [v for v in members if v.video_id != id]
+        if asked.duplicate_of:
+            members.insert(0, asked)
     copies = [await pair_of(site, verdict, original.video_id) for verdict in members]
     related = [await pair_of(site, original, m.video_id) for m in original.matches[:RELATED]]
     channels = [member.card.channel_id for member in (found.original, *found.copies)]

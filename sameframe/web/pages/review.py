@@ -13,7 +13,7 @@ from sameframe.web.pairs import pair_of
 from sameframe.web.site import TheSite
 
 CHANNELS = 20
-FLOODS = 4  # shown for each channel
+CLUSTERS = 4  # shown for each channel
 FAILURES = 10
 
 
@@ -22,8 +22,8 @@ async def review(site: TheSite, place: Annotated[int, QueryParameter(ge=0, le=10
     pair = None
     count = await site.service.review_queue.count()
     place = max(0, min(place, count - 1))
-    if doubt := await site.service.review_queue.at(place):
-        own_id, other_id = doubt
+    if uncertain := await site.service.review_queue.at(place):
+        own_id, other_id = uncertain
         pair = await pair_of(
             site, (await site.service.videos.get([own_id]))[own_id].verdict, other_id
         )
@@ -36,7 +36,7 @@ async def review(site: TheSite, place: Annotated[int, QueryParameter(ge=0, le=10
 async def channels(site: TheSite, cursor: Cursor = None) -> Page:
     store = site.service.videos.channels
     found = await store.flagged(cursor or "", CHANNELS + 1)
-    clusters = [flood.cluster_id for channel in found for flood in channel.floods[:FLOODS]]
+    clusters = [spam.cluster_id for channel in found for spam in channel.floods[:CLUSTERS]]
     return page(
         "channels.html",
         flagged=found[:CHANNELS],
