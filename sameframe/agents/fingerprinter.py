@@ -184,15 +184,17 @@ class Fingerprinter:
                 async with self._fetchers[kind].refetch(file, known) as fetched:
                     yield fetched
         except WorkerLostError as error:
-            raise DecodeError(f"the decoder {error}") from None
+            raise DecodeError(f"the decoder {error}", code="internal_error") from None
         except MemoryError:
-            raise DecodeError("there is not enough memory to decode it") from None
+            why = "there is not enough memory to decode it"
+            raise DecodeError(why, code="internal_error") from None
         except (ImportError, SameframeError):
             raise
         except Exception as error:  # a file that trips a library must not stop those behind it
-            raise DecodeError(f"it could not be fingerprinted ({error!r})") from error
+            why = f"it could not be fingerprinted ({error!r})"
+            raise DecodeError(why, code="internal_error") from error
 
 
 def _failed(upload: Upload, key: bytes, received: int, error: MediaError) -> Failed:
     transient = isinstance(error, FetchError) and error.transient
-    return Failed(key, upload, str(error), transient, received=received)
+    return Failed(key, upload, str(error), transient, received=received, code=error.code)

@@ -33,7 +33,7 @@ _SPLIT_OFF = re.compile(r'(?<=[;\t\r\n])(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])'
 VERDICT_COLUMNS = (
     *("video_id", "status", "duplicate_of", "reason", "match", "confidence", "edits", "copies"),
     *("title", "channel_id", "language", "duration_s", "published_at", "seen_at"),
-    *("thumbnail_url", "video_url", "revision", "metadata"),
+    *("thumbnail_url", "video_url", "revision", "metadata", "cause"),
 )
 
 
@@ -92,4 +92,5 @@ def verdict_row(video: Video) -> list[str]:
         *map(cell, (facts.language, facts.duration_s, facts.published_at, video.seen_at)),
         *(cell(each and masked_address(each)) for each in (facts.thumbnail_url, facts.video_url)),
         *map(cell, (verdict.revision, metadata or None)),
+        verdict.cause,
     ]

@@ -62,8 +62,8 @@ async def scan_folder(database: Database, uploads: Sequence[Upload], runner: Run
         video = videos[video_id]
         if key in current:
             clusters[root(video)].append((video, file))
-        elif video.verdict.status == "failed":
-            unread.append((file, video.verdict.reason.removeprefix("Not judged: ")))
+        elif video.failure:
+            unread.append((file, f"{video.failure}."))
         else:
             unread.append((file, "it has changed, and could not be read again."))
     grouper = _Grouper(database, runner)

@@ -77,7 +77,7 @@ def web_url(address: str, base: URL | None = None) -> URL:
         if url.scheme in ("http", "https") and url.host:
             return url
     what = "a redirect leads to something that" if base else "the address"
-    raise FetchError(f"{what} is not a valid http or https URL")
+    raise FetchError(f"{what} is not a valid http or https URL", code="invalid_address")
 
 
 def _parsed(address: str) -> URL:

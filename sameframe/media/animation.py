@@ -39,7 +39,8 @@ def read_animation(image: Image.Image) -> Reel:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if getattr(image, "n_frames", 1) * image.width * image.height > MAX_ANIMATION_PIXELS:
-            raise DecodeError(f"the animation's frames hold over {MAX_ANIMATION_PIXELS:,} pixels")
+            why = f"the animation's frames hold over {MAX_ANIMATION_PIXELS:,} pixels"
+            raise DecodeError(why, code="too_large")
         ends_s.clear()
         for frame in ImageSequence.Iterator(image):
             advance()

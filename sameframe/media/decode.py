@@ -70,7 +70,8 @@ def decoding() -> Iterator[None]:
         known = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
         raise DecodeError(f"the file is not a {known} picture") from None
     except Image.DecompressionBombError:
-        raise DecodeError(f"the picture has more than {MAX_PIXELS:,} pixels") from None
+        why = f"the picture has more than {MAX_PIXELS:,} pixels"
+        raise DecodeError(why, code="too_large") from None
     except Exception as error:  # decoders report damage under many exception types
         raise DecodeError(f"the picture is damaged or truncated ({error})".strip()) from None
 

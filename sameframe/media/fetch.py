@@ -23,11 +23,16 @@ from sameframe.media.addresses import AllowedHosts, is_public, web_url
 from sameframe.media.connections import FILES_FOR_A_DOWNLOAD, BoundedConnector, IdleConnections
 from sameframe.media.files import delete_abandoned, temporary_file
 from sameframe.media.limits import MAX_HEADER_BYTES, MAX_UNPACKING, FetchLimits, too_large
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.errors import FetchError, UnchangedError
 from sameframe.schemas.ledger import Validators
 
 REDIRECTS = (301, 302, 303, 307, 308)
 TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+STATUS_CAUSES: dict[int, FailureCause] = {
+    **dict.fromkeys((404, 410), "not_found"),
+    **dict.fromkeys((401, 403, 451), "access_denied"),
+}
 MAX_REDIRECTS = 5
 IN_MEMORY_BYTES = 1024 * 1024  # a larger body waits on disk
 VALIDATOR = re.compile(r"[ -~]{1,256}")  # anything else could not be sent back as a header
@@ -43,8 +48,10 @@ class _Host:
 
 
 class _TryAgainError(FetchError):
-    def __init__(self, message: str, after_s: float | None = None) -> None:
-        super().__init__(message, transient=True)
+    def __init__(
+        self, message: str, after_s: float | None = None, *, code: FailureCause = "unavailable"
+    ) -> None:
+        super().__init__(message, transient=True, code=code)
         self.after_s = after_s
 
 
@@ -81,7 +88,7 @@ class Fetcher:
                 except _TryAgainError as error:
                     asked_s = error.after_s or 0
                     if attempt == limits.attempts or asked_s > limits.longest_wait_s:
-                        raise FetchError(str(error), transient=True) from None
+                        raise FetchError(str(error), transient=True, code=error.code) from None
                     host.paused_until = max(host.paused_until, time.monotonic() + asked_s)
                 else:
                     yield fetched
@@ -96,7 +103,9 @@ class Fetcher:
             while (pause_s := host.paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause_s)
             if host.unanswered >= self._limits.unanswered:
-                raise FetchError(f"{url.host} has stopped answering", transient=True)
+                raise FetchError(
+                    f"{url.host} has stopped answering", transient=True, code="unavailable"
+                )
             await held.enter_async_context(self._slots)
             return await self._attempt(url, known, host, held)
 
@@ -123,27 +132,31 @@ class Fetcher:
                         url = web_url(response.headers["Location"], url)
         except TimeoutError:
             host.unanswered += 1
-            raise _TryAgainError(f"the request to {url.host} timed out") from None
+            raise _TryAgainError(f"the request to {url.host} timed out", code="timeout") from None
         except aiohttp.ClientSSLError as error:
-            raise FetchError(f"no trusted connection to {url.host}: {error.os_error}") from None
+            why = f"no trusted connection to {url.host}: {error.os_error}"
+            raise FetchError(why, code="bad_response") from None
         except aiohttp.ClientConnectorError as error:
             if error.errno == errno.EACCES:
-                cause = f"{url.host} is a private or local address; admit it with --allow-host"
-                raise FetchError(cause) from None
+                why = f"{url.host} is a private or local address; admit it with --allow-host"
+                raise FetchError(why, code="refused_address") from None
             if open_files.is_out_of_files(error):  # which is no fault of the host's
-                raise _TryAgainError(open_files.OUT_OF_FILES) from None
+                raise _TryAgainError(open_files.OUT_OF_FILES, code="internal_error") from None
             host.unanswered += 1
             raise _TryAgainError(f"cannot connect to {url.host}: {error.strerror}") from None
         except ValueError:
-            raise FetchError(f"{url.host} is not a valid host") from None
+            raise FetchError(f"{url.host} is not a valid host", code="invalid_address") from None
         except aiohttp.ClientError as error:
             if excess := _excess_of_headers(error):
-                raise FetchError(f"the answer from {url.host} has {excess}") from None
+                why = f"the answer from {url.host} has {excess}"
+                raise FetchError(why, code="bad_response") from None
             raise _TryAgainError(f"the answer from {url.host} was cut short or garbled") from None
         except OSError as error:
-            cause = f"cannot keep the download: {open_files.cause_of(error)}"
-            raise FetchError(cause, transient=True) from None
-        raise FetchError(f"{url.host} redirected more than {MAX_REDIRECTS} times")
+            why = f"cannot keep the download: {open_files.cause_of(error)}"
+            raise FetchError(why, transient=True, code="internal_error") from None
+        raise FetchError(
+            f"{url.host} redirected more than {MAX_REDIRECTS} times", code="bad_response"
+        )
 
     def _session(self, url: URL) -> aiohttp.ClientSession:
         """Admitted names get a pool of their own. In the other, every new socket is checked."""
@@ -212,27 +225,28 @@ async def _body(
     """Calls `extend` after each megabyte."""
     # An error's body is never read: YouTube's 404 carries a valid placeholder picture.
     if response.status != 200:
-        cause = f"{response.url.host} answered HTTP {response.status}"
+        why = f"{response.url.host} answered HTTP {response.status}"
         if response.status in TRANSIENT:
-            raise _TryAgainError(cause, retry_after_s(response.headers.get("Retry-After", "")))
-        raise FetchError(cause)
+            raise _TryAgainError(why, retry_after_s(response.headers.get("Retry-After", "")))
+        raise FetchError(why, code=STATUS_CAUSES.get(response.status, "bad_response"))
     if (response.content_length or 0) > most_bytes:
-        raise FetchError(too_large(most_bytes))
+        raise FetchError(too_large(most_bytes), code="too_large")
     body = bytearray()
     while len(body) <= IN_MEMORY_BYTES:
         if not (chunk := await response.content.readany()):
             return bytes(body)
         body += chunk
         if len(body) > most_bytes:
-            raise FetchError(too_large(most_bytes))
+            raise FetchError(too_large(most_bytes), code="too_large")
     file, out = held.enter_context(temporary_file())
     out.write(body)
     extend()
     async for chunk in response.content.iter_any():
         if out.tell() + len(chunk) > most_bytes:
-            raise FetchError(too_large(most_bytes))
+            raise FetchError(too_large(most_bytes), code="too_large")
         if out.tell() > MAX_UNPACKING * response.content.total_raw_bytes:
-            raise FetchError(f"the answer unpacks to over {MAX_UNPACKING} times its size")
+            why = f"the answer unpacks to over {MAX_UNPACKING} times its size"
+            raise FetchError(why, code="too_large")
         if (out.tell() + len(chunk)) >> 20 > out.tell() >> 20:
             extend()
         out.write(chunk)

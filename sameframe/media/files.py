@@ -4,6 +4,7 @@ A temporary file is locked while it is in use. The system drops a lock when its 
 however it ends, so a later process can tell which ones to delete.
 """
 
+import errno
 import os
 import stat
 import sys
@@ -15,9 +16,16 @@ from typing import BinaryIO
 
 from sameframe.media.limits import too_large
 from sameframe.media.open_files import cause_of
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.errors import FetchError
 
 PREFIX = "sameframe-download-"
+# Any other error is the machine's fault, and not the upload's.
+ERRNO_CAUSES: dict[int | None, FailureCause] = {
+    **dict.fromkeys((errno.ENOENT, errno.ENOTDIR), "not_found"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM), "access_denied"),
+    **dict.fromkeys((errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL), "invalid_address"),
+}
 
 
 def checked_file(file: Path, most_bytes: int) -> Path:
@@ -36,13 +44,15 @@ def _checking(file: Path, most_bytes: int) -> Iterator[None]:
     try:
         status = os.stat(file)
         if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
-            raise FetchError(f"{file.name} is not a regular file")
+            raise FetchError(f"{file.name} is not a regular file", code="invalid_address")
         if status.st_size > most_bytes:
-            raise FetchError(too_large(most_bytes))
+            raise FetchError(too_large(most_bytes), code="too_large")
         yield
-    except (OSError, ValueError) as error:
-        cause = cause_of(error) if isinstance(error, OSError) else error
-        raise FetchError(f"cannot read {file}: {cause}") from None
+    except OSError as error:
+        code = ERRNO_CAUSES.get(error.errno, "internal_error")
+        raise FetchError(f"cannot read {file}: {cause_of(error)}", code=code) from None
+    except ValueError as error:
+        raise FetchError(f"cannot read {file}: {error}", code="invalid_address") from None
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class MediaRoot:
         why = "outside the worker's" if self._folder else "and the worker has no"
         key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
         cause = f"{masked_address(str(refused[0])):.200} is a local file, {why} --media-root"
-        return Failed(key.digest(), confined, cause)
+        return Failed(key.digest(), confined, cause, code="refused_address")
 
     def _inside(self, file: Path) -> str | None:
         if self._folder:

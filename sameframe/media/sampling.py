@@ -41,7 +41,7 @@ def sample_times(duration_s: float) -> NDArray[np.float64]:
     some samples coincide at any offset and speed, and those are the ones that get verified.
     """
     if duration_s > MAX_VIDEO_S:
-        raise DecodeError(TOO_LONG)
+        raise DecodeError(TOO_LONG, code="too_large")
     interval = interval_s(duration_s)
     slots = np.arange(max(1, math.ceil(duration_s / interval)), dtype=np.float64)
     times: NDArray[np.float64] = (slots + 0.8 * (slots**2 * GOLDEN % 1)) * interval

@@ -78,14 +78,15 @@ def _opened(file: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             s for s in container.streams.video if Disposition.attached_pic not in s.disposition
         ]
         if not moving:
-            raise DecodeError(
-                "the file has no video stream" + ", only audio" * bool(container.streams.audio)
-            )
+            only_audio = ", only audio" if container.streams.audio else ""
+            raise DecodeError(f"the file has no video stream{only_audio}")
         stream = max(moving, key=lambda s: (Disposition.default in s.disposition, -s.index))
         if not stream.codec_context:
             raise DecodeError("the video's codec is not supported")
         if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
-            raise DecodeError(f"a frame has more than {MAX_FRAME_PIXELS:,} pixels")
+            raise DecodeError(
+                f"a frame has more than {MAX_FRAME_PIXELS:,} pixels", code="too_large"
+            )
         try:
             yield container, stream
         except av.FFmpegError as error:
@@ -123,7 +124,7 @@ def _scan(file: Path) -> _Packets:
             stamps.append(np.nan if packet.is_discard else time)
             lengths.append((packet.duration or 0) * tick or usual)
             if len(stamps) > MAX_FRAMES:
-                raise DecodeError(TOO_LONG)
+                raise DecodeError(TOO_LONG, code="too_large")
         times = np.asarray(stamps)
         if np.isnan(times).all():
             raise DecodeError("the video has no frames, or is truncated")
@@ -133,7 +134,7 @@ def _scan(file: Path) -> _Packets:
         if end <= start:
             raise DecodeError("the video has no frames, or is truncated")
         if end - start > MAX_VIDEO_S:
-            raise DecodeError(TOO_LONG)
+            raise DecodeError(TOO_LONG, code="too_large")
         if container.format.name == "mpegts" and _has_video_after(file, reached):
             raise DecodeError(
                 f"after {end - start:.1f} s the video goes on in a stream of another kind; "

@@ -12,7 +12,7 @@ from sameframe.schemas.verdict import Verdict
 Json = dict[str, Any]
 
 DIALECT = "http://json-schema.org/draft-07/schema#"  # the one that AsyncAPI builds on
-VERSION = "1.1.0"  # of these documents' contract; a new optional field leaves the first number
+VERSION = "1.2.0"  # of these documents' contract; a new optional field leaves the first number
 
 
 class Public(NamedTuple):

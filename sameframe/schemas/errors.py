@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.credentials import redacted
 
 
@@ -30,14 +31,20 @@ class BrokerError(SameframeError):
 
 
 class MediaError(SameframeError):
-    """A picture could not be had. In a pipeline it becomes a `failed` verdict."""
+    """A picture could not be had. In a pipeline it becomes a `failed` verdict, caused by `code`."""
+
+    def __init__(self, message: str, *, code: FailureCause = "unknown") -> None:
+        super().__init__(message)
+        self.code: FailureCause = code
 
 
 class FetchError(MediaError):
     """The bytes did not arrive. `transient` says that a later try might succeed."""
 
-    def __init__(self, message: str, transient: bool = False) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, transient: bool = False, *, code: FailureCause = "unknown"
+    ) -> None:
+        super().__init__(message, code=code)
         self.transient = transient
 
 
@@ -47,6 +54,9 @@ class UnchangedError(SameframeError):
 
 class DecodeError(MediaError):
     """The bytes are not a whole picture within the limits."""
+
+    def __init__(self, message: str, *, code: FailureCause = "undecodable") -> None:
+        super().__init__(message, code=code)
 
 
 class BusyError(SameframeError):

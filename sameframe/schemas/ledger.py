@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.evidence import HashMatch
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Hashes, Media
@@ -98,10 +99,11 @@ class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
 
     key: bytes
     upload: Upload
-    cause: str
+    cause: str  # in words
     transient: bool = False
     old: Imported | None = None
     received: int = 0
+    code: FailureCause = "unknown"  # the `cause` of its verdict
 
     @property
     def video_id(self) -> str:
@@ -157,9 +159,10 @@ class Uploaded(Struct, frozen=True):
     first_received: int  # earlier than `received`, if the very same upload was sent before
     content: Content | None = None
     media: Media | None = None  # only in the entry that brings the content
-    cause: str | None = None  # why it could not be read
+    cause: str | None = None  # why it could not be read, in words
     old: Imported | None = None
     overwrites: bool = False  # the video's earlier content is gone
+    code: FailureCause = "unknown"  # see `Failed`
 
 
 class Entry(Struct, frozen=True):

@@ -17,7 +17,7 @@ class LibraryStatus(Struct, frozen=True, kw_only=True):
     duplicate: int
     failed: int
     blocked: int
-    failures: dict[str, int]  # the commonest causes
+    failures: dict[str, int]  # the commonest reasons
     ledger: int  # entries
     waiting: int  # entries not yet judged
     tolerance: float

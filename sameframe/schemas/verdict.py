@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from sameframe.schemas.causes import MatchCause, VerdictCause
 from sameframe.schemas.evidence import Distances, Edit, Segment, Source
 from sameframe.schemas.fingerprint import Area
 
@@ -28,14 +29,18 @@ class Match(Struct, frozen=True, kw_only=True):
     covered: float | None = None  # the share of this video that is in the segments
     other_covered: float | None = None
     reason: str
+    cause: MatchCause = "unknown"
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
+    """What a video is: unique, a copy of another, like another, or not judged."""
+
     video_id: str
     revision: int
     status: Status
     duplicate_of: str | None = None
     matches: tuple[Match, ...] = ()
     reason: str
+    cause: VerdictCause = "unknown"
     capped: bool = False  # the search hit its cap, so more pictures may be close
     metadata: dict[str, Any] | None = None

@@ -43,6 +43,7 @@ class Video(Struct, frozen=True):
     placeholders: tuple[int, ...] = ()  # the entries in which it showed one
     latest: Recency | None = None  # of its newest upload
     earlier: dict[str, Recency] = {}  # of the fields that its newest upload was silent on
+    failure: str | None = None  # what went wrong, as a phrase, while its verdict is `failed`
 
 
 class Sighting(Struct, frozen=True, array_like=True, omit_defaults=True):

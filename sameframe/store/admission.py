@@ -297,9 +297,11 @@ class _Batch:
 def _said(event: Event) -> _Said | None:
     if not isinstance(event, UploadEvent) or isinstance(upload := event.upload, int):
         return None
-    failure = (event.cause, event.old) if isinstance(event, Failed) else (None, None)
-    body = rows.encoded_details(upload, *failure)
-    return _Said(Details(upload, *failure), body, digest_of(body))
+    details = Details(upload)
+    if isinstance(event, Failed):
+        details = Details(upload, event.cause, event.old, event.code)
+    body = rows.encoded_details(upload, details.cause, details.old, details.code)
+    return _Said(details, body, digest_of(body))
 
 
 def _is_resaved(new: Content, old: Content, event: Fingerprinted) -> bool:

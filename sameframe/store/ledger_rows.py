@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.fingerprint import Fingerprint, Footage
 from sameframe.schemas.ledger import (
     Act,
@@ -32,6 +33,7 @@ class Details(Struct, frozen=True, array_like=True, omit_defaults=True):
     upload: Upload  # without its `Place`
     cause: str | None = None
     old: Imported | None = None
+    code: FailureCause = "unknown"
 
 
 class Arrival(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -72,8 +74,13 @@ def placed(upload: Upload, place: Place) -> Upload:
     )
 
 
-def encoded_details(upload: Upload, cause: str | None = None, old: Imported | None = None) -> bytes:
-    return encode(Details(placed(upload, Place()), cause, old))
+def encoded_details(
+    upload: Upload,
+    cause: str | None = None,
+    old: Imported | None = None,
+    code: FailureCause = "unknown",
+) -> bytes:
+    return encode(Details(placed(upload, Place()), cause, old, code))
 
 
 def uploaded(arrival: Arrival, details: Details, content: Content | None) -> Uploaded:
@@ -86,4 +93,5 @@ def uploaded(arrival: Arrival, details: Details, content: Content | None) -> Upl
         cause=details.cause,
         old=details.old,
         overwrites=arrival.overwrites,
+        code=details.code,
     )

@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sameframe.matching.decide.links import Link
+from sameframe.matching.decide.links import Link, doubted
 from sameframe.matching.decide.pictures import colours_clash, durations_clash
+from sameframe.schemas.causes import MatchReason, VerdictCause, VerdictReason
 from sameframe.schemas.policy import CompiledPolicy
 from sameframe.schemas.verdict import Match, Status
 from sameframe.schemas.video import Video
@@ -15,10 +14,14 @@ EQUALLY_SURE = 0.02
 
 
 class Decision(NamedTuple):
+    """What a video's verdict is to say, before takedowns and revision numbers are applied."""
+
     status: Status
     duplicate_of: str | None
     matches: tuple[Match, ...]
+    cause: VerdictCause
     reason: str
+    failure: str | None = None  # see `Video`
 
 
 def root(video: Video) -> str:
@@ -35,10 +38,12 @@ def decide_cluster(
     matches = tuple([link.match for link in linked])
     if own.pinned:
         original = own.verdict.duplicate_of
-        return Decision("duplicate", original, matches, f"A person put it behind {original}.")
+        reason = f"A person put it behind {original}."
+        return Decision("duplicate", original, matches, "correction", reason)
     if not linked:
         shown = "footage" if own.footage else "picture"
-        return Decision("unique", None, (), f"No earlier upload shows this {shown}.")
+        reason = f"No earlier upload shows this {shown}."
+        return Decision("unique", None, (), "first_of_its_kind", reason)
     # A video that a person put in a cluster stands for its original, as no other member does.
     originals = [
         link
@@ -48,33 +53,44 @@ def decide_cluster(
         and _came_first(link, own)
     ]
     if not originals:
-        return Decision("related", None, matches, _why_visible(linked))
+        return related(matches, *_why_visible(linked))
     best, original = originals[0].match, root(originals[0].other)
     if doubt := _cluster_doubt(own, originals, linked, compiled):
-        return Decision("related", None, matches, f"Like {best.video_id}, but {doubt}.")
+        return related(matches, best.video_id, doubt)
     if matches[0] is not best:
         matches = (best, *(match for match in matches if match is not best))
-    return Decision("duplicate", original, matches, f"A copy of {best.video_id}: {best.reason}.")
+    reason = f"A copy of {best.video_id}: {best.reason}."
+    return Decision("duplicate", original, matches, best.cause, reason)
+
+
+def related(
+    matches: tuple[Match, ...], other_id: str, doubt: MatchReason | VerdictReason
+) -> Decision:
+    """For a video that is like another, and stays visible."""
+    return Decision("related", None, matches, doubt.cause, f"Like {other_id}, but {doubt.text}.")
 
 
 def _parted(link: Link) -> Link:
     return link._replace(
-        match=replace(link.match, relation="related", reason="a person kept them apart")
+        match=doubted(link.match, MatchReason("kept_apart", "a person kept them apart"))
     )
 
 
-def _why_visible(linked: list[Link]) -> str:
+def _why_visible(linked: list[Link]) -> tuple[str, VerdictReason]:
+    """The video that it is most like, and why it is not hidden behind that one."""
     # A visible video makes a better reference than its hidden copy.
     match, _, other = min(
         linked, key=lambda link: (link.match.relation, bool(link.other.verdict.duplicate_of))
     )
     if match.relation == "related":
-        doubt = match.reason
+        doubt = VerdictReason(match.cause, match.reason)
     elif other.verdict.duplicate_of:
-        doubt = "that is itself a copy, and likeness does not chain"
+        doubt = VerdictReason(
+            "copy_of_a_copy", "that is itself a copy, and likeness does not chain"
+        )
     else:
-        doubt = "that one came later"
-    return f"Like {match.video_id}, but {doubt}."
+        doubt = VerdictReason("came_first", "that one came later")
+    return match.video_id, doubt
 
 
 def _came_first(link: Link, own: Video) -> bool:
@@ -86,31 +102,35 @@ def _came_first(link: Link, own: Video) -> bool:
 
 def _cluster_doubt(
     own: Video, originals: list[Link], linked: list[Link], compiled: CompiledPolicy
-) -> str:
+) -> VerdictReason | None:
     """What the pair alone cannot show."""
     if own.copies:
-        return "other uploads are already hidden behind this one"
+        return VerdictReason("has_copies", "other uploads are already hidden behind this one")
     if own.facts.channel_id in compiled.never_hide:
-        return "its channel is never hidden"
+        return VerdictReason("never_hidden", "its channel is never hidden")
     best, limits = originals[0], compiled.limits
     if best.match.segments or len(linked) == 1:
-        return ""
+        return None
     rivals = [link for link in originals if root(link.other) != root(best.other)]
     members = [link for link in linked if link.other.verdict.duplicate_of == root(best.other)]
     if _is_colourless(best):
         least = best.match.confidence - EQUALLY_SURE
         if any(_is_colourless(link) and link.match.confidence >= least for link in rivals):
-            return "without colour it fits more than one original"
+            return VerdictReason(
+                "ambiguous_colour", "without colour it fits more than one original"
+            )
         if any(
             link.comparison and link.comparison.plain and colours_clash(link.comparison, limits)
             for link in members
         ):
-            return "a copy of that one has other colours"
+            return VerdictReason("cluster_colours_differ", "a copy of that one has other colours")
     if not best.other.facts.duration_s and any(
         durations_clash(own.facts, link.other.facts, limits.duration) for link in members
     ):
-        return "a copy of that one has another running time"
-    return ""
+        return VerdictReason(
+            "cluster_durations_differ", "a copy of that one has another running time"
+        )
+    return None
 
 
 def _is_colourless(link: Link) -> bool:

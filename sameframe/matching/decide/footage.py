@@ -10,6 +10,7 @@ from sameframe.matching.decide.pictures import (
     likeness,
     picture_doubt,
 )
+from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.durations import clock
 from sameframe.schemas.evidence import (
     Candidate,
@@ -82,13 +83,15 @@ def decide_footage(
     if min(own, other) >= WHOLE and not is_contested(timeline, limits):
         covers = own, other
     edits = _edits(stretches, min(own, other))
-    doubt: str | None
+    doubt: MatchReason | None
     if not timeline.own_s:
-        doubt = f"it is one frame of that video, at {clock(stretches[0].segment.other_start_s)}"
+        moment = clock(stretches[0].segment.other_start_s)
+        doubt = MatchReason("still_frame", f"it is one frame of that video, at {moment}")
     elif (covers[0] if compiled.edits.get("clip") == "duplicate" else min(covers)) < limits.covered:
         doubt = _part(own, other, stretches[0].segment, limits)
     else:
         doubt = _doubt(timeline, pairs, best, facts, limits)
+    reason = doubt or likeness("footage", timeline.identical, edits)
     sure = confidence(best) * (0.5 + 0.5 * min(own, other) if timeline.own_s else 1)
     return Match(
         video_id=candidate.video_id,
@@ -104,7 +107,8 @@ def decide_footage(
         segments=tuple(stretch.segment for stretch in stretches),
         covered=round(own, 3),
         other_covered=round(other, 3),
-        reason=doubt or likeness("footage", timeline.identical, edits),
+        reason=reason.text,
+        cause=reason.cause,
     )
 
 
@@ -114,11 +118,12 @@ def _doubt(
     best: Comparison,
     facts: tuple[Facts, Facts],
     limits: Thresholds,
-) -> str | None:
+) -> MatchReason | None:
     """What stands against two videos that share most of their length."""
     if is_contested(timeline, limits):
-        return f"each has {timeline.contested_s:.0f} s of footage of its own"
-    unaligned = "some of the frames do not align"
+        text = f"each has {timeline.contested_s:.0f} s of footage of its own"
+        return MatchReason("contested_footage", text)
+    unaligned = MatchReason("frames_unaligned", "some of the frames do not align")
     doubts = Counter(picture_doubt(pair, limits) if pair else unaligned for pair in pairs)
     # Half must pass; more than half, where no movement backs them up.
     if doubts.pop(None, 0) * 2 < len(pairs) + (timeline.motion is None):
@@ -129,9 +134,9 @@ def _doubt(
         own = Facts(channel_id=facts[0].channel_id, duration_s=timeline.own_s)
         other = Facts(channel_id=facts[1].channel_id, duration_s=timeline.other_s)
         return facts_doubt(best, own, other, limits)
-    return (
-        "the scene is the same, and the action is not" if timeline.motion < limits.motion else None
-    )
+    if timeline.motion < limits.motion:
+        return MatchReason("action_differs", "the scene is the same, and the action is not")
+    return None
 
 
 def _share(part: float, whole: float) -> float:
@@ -159,9 +164,10 @@ def _edits(stretches: Sequence[Stretch], covered: float) -> tuple[Edit, ...]:
     return tuple(edits)
 
 
-def _part(own: float, other: float, first: Segment, limits: Thresholds) -> str:
+def _part(own: float, other: float, first: Segment, limits: Thresholds) -> MatchReason:
+    start, other_start = clock(first.start_s), clock(first.other_start_s)
     if own >= limits.covered > other:
-        return f"it is a clip of that video, from {clock(first.other_start_s)}"
+        return MatchReason("clip", f"it is a clip of that video, from {other_start}")
     if other >= limits.covered > own:
-        return f"it holds that video among other footage, from {clock(first.start_s)}"
-    return f"they share only part of their footage, from {clock(first.start_s)}"
+        return MatchReason("compilation", f"it holds that video among other footage, from {start}")
+    return MatchReason("partial_footage", f"they share only part of their footage, from {start}")

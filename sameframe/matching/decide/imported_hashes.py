@@ -50,13 +50,10 @@ def with_hash_matches(
     ]
     if not matches or decision.duplicate_of:
         return decision
+    if decision.matches:
+        return decision._replace(status="related", matches=(*decision.matches, *matches))
     reason = f"Perhaps like {matches[0].video_id}: {matches[0].reason}."
-    return Decision(
-        "related",
-        None,
-        (*decision.matches, *matches),
-        decision.reason if decision.matches else reason,
-    )
+    return Decision("related", None, tuple(matches), matches[0].cause, reason)
 
 
 def _gap(hint: HashMatch) -> float:
@@ -81,4 +78,5 @@ def match_of(hint: HashMatch) -> Match:
         edits=(),
         area=None,
         reason=f"{why}, but a picture is gone, so it is not verified",
+        cause="imported_copy" if hint.decided else "imported_hash",
     )

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from sameframe.matching.decide.footage import common_spans, decide_footage, is_contested
 from sameframe.matching.decide.pictures import decide
+from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.evidence import Candidate, Comparison, Segment
 from sameframe.schemas.policy import CompiledPolicy
 from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Video
 
 RELATIONS = ("duplicate", "related", "lookalike", "different")  # strongest first
-OTHER_FOOTAGE = "the thumbnail is on other footage"
+OTHER_FOOTAGE = MatchReason("other_footage", "the thumbnail is on other footage")
 
 
 class Link(NamedTuple):
@@ -46,6 +47,11 @@ def links(
     return list(best.values())
 
 
+def doubted(match: Match, doubt: MatchReason) -> Match:
+    """The same match, as one that hides nothing."""
+    return replace(match, relation="related", reason=doubt.text, cause=doubt.cause)
+
+
 def _stands(candidate: Candidate, other: Video | None) -> bool:
     """Not if it is from before its video was removed, or was only a placeholder."""
     if not (other and other.since):
@@ -63,7 +69,7 @@ def _link(
     limits = compiled.limits
     match, comparison = decide(candidate, own.facts, other.facts, limits), candidate.comparison
     if own.footage and other.footage and match.verified:
-        match = replace(match, relation="related", reason=OTHER_FOOTAGE)
+        match = doubted(match, OTHER_FOOTAGE)
     if (timeline := candidate.timeline) and match.relation != "duplicate":
         facts = own.facts, other.facts
         if by_frames := decide_footage(candidate, timeline, facts, common, compiled):
@@ -75,16 +81,20 @@ def _link(
 
 def _treated(match: Match, compiled: CompiledPolicy) -> Match:
     """The strictest word on any of its edits holds."""
-    clip = match.covered is not None and match.covered >= compiled.limits.covered > (
-        match.other_covered or 0
-    )
-    shown = {*match.edits, *["clip"] * clip}
+    shown: set[str] = {*match.edits}
+    enough = compiled.limits.covered
+    if match.covered is not None and match.covered >= enough > (match.other_covered or 0):
+        shown.add("clip")
     ways = {way: kind for kind, way in compiled.edits.items() if kind in shown}
     if "ignored" in ways:
         reason = f"{ways['ignored']} counts as different here"
-        return replace(match, relation="different", verified=False, reason=reason)
+        return replace(
+            match, relation="different", verified=False, reason=reason, cause="edit_ignored"
+        )
     if "related" in ways and match.relation == "duplicate":
-        return replace(match, relation="related", reason=f"{ways['related']} is kept apart here")
+        return doubted(
+            match, MatchReason("edit_kept_apart", f"{ways['related']} is kept apart here")
+        )
     return match
 
 

@@ -1,5 +1,8 @@
 """How one picture stands to another: evidence and thresholds in, a match out."""
 
+from typing import Literal
+
+from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.evidence import Candidate, Comparison, Edit
 from sameframe.schemas.policy import Thresholds
 from sameframe.schemas.verdict import Match, Relation
@@ -10,6 +13,9 @@ REFRAMED, FRAGMENT = 0.8, 0.4  # shares of the larger picture
 REWORKS = {"mirrored", "turned", "tilted", "greyed"}
 RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 
+LOOKALIKE = MatchReason("lookalike", "it looks alike, but is not verified")
+NO_MATCH = MatchReason("no_match", "nothing matches")
+
 
 def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -> Match:
     comparison = candidate.comparison
@@ -17,8 +23,7 @@ def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -
     if comparison is None or not is_linked(comparison, limits):
         code = candidate.distances.code
         alike = code is not None and code <= limits.lookalike_bits
-        relation = "lookalike" if alike else "different"
-        reason = "it looks alike, but is not verified" if alike else "nothing matches"
+        relation, reason = ("lookalike", LOOKALIKE) if alike else ("different", NO_MATCH)
     elif doubt := picture_doubt(comparison, limits) or facts_doubt(comparison, own, other, limits):
         relation, reason = "related", doubt
     else:
@@ -35,7 +40,8 @@ def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -
         sources=candidate.sources,
         edits=verified.edits if verified else (),
         area=verified.area if verified else None,
-        reason=reason,
+        reason=reason.text,
+        cause=reason.cause,
     )
 
 
@@ -66,60 +72,69 @@ def is_linked(comparison: Comparison, limits: Thresholds) -> bool:
     )
 
 
-def picture_doubt(comparison: Comparison, limits: Thresholds) -> str | None:
+def picture_doubt(comparison: Comparison, limits: Thresholds) -> MatchReason | None:
+    """The first thing in the pixels that stands against calling the two a copy."""
     outer, inner = sorted([comparison.own_cover, comparison.other_cover])
+    plain, reframed = comparison.plain, outer < REFRAMED
+    if comparison.detail < limits.detail:
+        return MatchReason("too_little_detail", "the picture holds too little to tell videos apart")
+    if inner < limits.inner_cover or outer < limits.outer_cover:
+        return MatchReason("partial_picture", "only part of the picture is shared")
+    if colours_clash(comparison, limits) or (plain and comparison.contrast < limits.plain_contrast):
+        return MatchReason("colours_differ", "the colours differ")
+    if (comparison.swapped or 0) > limits.swapped:
+        return MatchReason("content_swapped", "a number, some words or a face differ")
+    if comparison.changed > limits.changed or comparison.changed_middle > limits.changed_middle:
+        return MatchReason("heavily_changed", "too much of the picture is covered or changed")
+    # People who build on one stock picture each frame it anew, and put their title on it.
+    if reframed and not plain and comparison.changed_middle > limits.reframed_middle:
+        return MatchReason("reframed_and_overlaid", "it is framed anew and written over")
     # One corner of a template agrees well, but not wholly: the less is shared, the more must agree.
     smallness = min(1, (REFRAMED - outer) / (REFRAMED - FRAGMENT))
-    reframed_agreement = limits.agreement + smallness * (
-        limits.fragment_agreement - limits.agreement
-    )
-    doubts = {
-        "the picture holds too little to tell videos apart": comparison.detail < limits.detail,
-        "only part of the picture is shared": inner < limits.inner_cover
-        or outer < limits.outer_cover,
-        "the colours differ": colours_clash(comparison, limits)
-        or (comparison.plain and comparison.contrast < limits.plain_contrast),
-        "a number, some words or a face differ": (comparison.swapped or 0) > limits.swapped,
-        "too much of the picture is covered or changed": comparison.changed > limits.changed
-        or comparison.changed_middle > limits.changed_middle,
-        # People who build on one stock picture each frame it anew, and put their title on it.
-        "it is framed anew and written over": not comparison.plain
-        and outer < REFRAMED
-        and comparison.changed_middle > limits.reframed_middle,
-        "only part is shared, and that is changed": comparison.agreement < reframed_agreement
-        and outer < REFRAMED,
-        "the pictures differ in their details": comparison.agreement
-        < (limits.plain_agreement if comparison.plain else limits.agreement)
+    needed = limits.agreement + smallness * (limits.fragment_agreement - limits.agreement)
+    if reframed and comparison.agreement < needed:
+        return MatchReason("changed_fragment", "only part is shared, and that is changed")
+    if (
+        comparison.agreement < (limits.plain_agreement if plain else limits.agreement)
         or comparison.mutual < limits.mutual
         or comparison.fidelity < limits.fidelity
-        or comparison.clarity < (limits.plain_clarity if comparison.plain else limits.clarity),
-        "it is not a near-exact copy": limits.reworked < 0.5
-        and bool(REWORKS & {*comparison.edits}),
-    }
-    return next((doubt for doubt, holds in doubts.items() if holds), None)
-
-
-def facts_doubt(comparison: Comparison, own: Facts, other: Facts, limits: Thresholds) -> str | None:
-    # A channel reuses its own artwork, so there the picture alone proves nothing.
-    one_channel = own.channel_id is not None and own.channel_id == other.channel_id
-    if durations_clash(own, other, 0 if one_channel else limits.duration):
-        return f"the running times differ ({own.duration_s:g} s and {other.duration_s:g} s)"
-    if one_channel and comparison.changed:
-        return "one channel changed part of its own artwork, as for another episode"
-    if one_channel and not (own.duration_s and other.duration_s):
-        return "one channel uses the picture again, and a running time is unknown"
-    if own.aspect_ratio and other.aspect_ratio and not RESHAPES & {*comparison.edits}:
-        narrow, wide = sorted([own.aspect_ratio, other.aspect_ratio])
-        if wide / narrow - 1 > limits.aspect_ratio:
-            return "the videos have different shapes"
+        or comparison.clarity < (limits.plain_clarity if plain else limits.clarity)
+    ):
+        return MatchReason("details_differ", "the pictures differ in their details")
+    if limits.reworked < 0.5 and REWORKS & {*comparison.edits}:
+        return MatchReason("not_exact", "it is not a near-exact copy")
     return None
 
 
-def likeness(what: str, identical: bool, edits: tuple[Edit, ...]) -> str:
+def facts_doubt(
+    comparison: Comparison, own: Facts, other: Facts, limits: Thresholds
+) -> MatchReason | None:
+    # A channel reuses its own artwork, so there the picture alone proves nothing.
+    one_channel = own.channel_id is not None and own.channel_id == other.channel_id
+    if durations_clash(own, other, 0 if one_channel else limits.duration):
+        times = f"{own.duration_s:g} s and {other.duration_s:g} s"
+        return MatchReason("durations_differ", f"the running times differ ({times})")
+    if one_channel and comparison.changed:
+        text = "one channel changed part of its own artwork, as for another episode"
+        return MatchReason("channel_artwork_changed", text)
+    if one_channel and not (own.duration_s and other.duration_s):
+        text = "one channel uses the picture again, and a running time is unknown"
+        return MatchReason("channel_artwork_reused", text)
+    if own.aspect_ratio and other.aspect_ratio and not RESHAPES & {*comparison.edits}:
+        narrow, wide = sorted([own.aspect_ratio, other.aspect_ratio])
+        if wide / narrow - 1 > limits.aspect_ratio:
+            return MatchReason("shapes_differ", "the videos have different shapes")
+    return None
+
+
+def likeness(
+    what: Literal["picture", "footage"], identical: bool, edits: tuple[Edit, ...]
+) -> MatchReason:
     if identical:
-        return "the same file, byte for byte"
+        return MatchReason("same_file", "the same file, byte for byte")
     *most, last = edits or ("re-encoded",)
-    return f"the same {what}, {', '.join(most)}{' and ' if most else ''}{last}"
+    text = f"the same {what}, {', '.join(most)}{' and ' if most else ''}{last}"
+    return MatchReason("same_picture" if what == "picture" else "same_footage", text)
 
 
 def confidence(comparison: Comparison) -> float:

@@ -8,26 +8,36 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sameframe.matching.decide.clusters import Decision, decide_cluster, root
+from sameframe.matching.decide.clusters import Decision, decide_cluster, related, root
 from sameframe.matching.decide.imported_hashes import with_hash_matches
-from sameframe.matching.decide.links import OTHER_FOOTAGE, Link, links
+from sameframe.matching.decide.links import OTHER_FOOTAGE, Link, doubted, links
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.history import Observation
 from sameframe.schemas.ledger import Content, Uploaded
 from sameframe.schemas.policy import Policy, compile_policy
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Video
 
-UNREAD = "Not judged: it could not be read."
-PLACEHOLDER = "Not judged: it shows only a placeholder."
 BLOCKED = "Its cluster is taken down."
 
 
+def failed(cause: FailureCause, failure: str) -> Decision:
+    return Decision("failed", None, (), cause, f"Not judged: {failure}.", failure)
+
+
+UNREAD = failed("unreadable", "it could not be read")
+PLACEHOLDER = failed("placeholder", "it shows only a placeholder")
+
+
 def newcomer(video_id: str) -> Video:
-    return Video(Verdict(video_id=video_id, revision=0, status="failed", reason=UNREAD), Facts())
+    verdict = Verdict(
+        video_id=video_id, revision=0, status="failed", reason=UNREAD.reason, cause=UNREAD.cause
+    )
+    return Video(verdict, Facts(), failure=UNREAD.failure)
 
 
 class ClusterState:
-    """Revision numbers are not its business: see `revisions.py`.
+    """The videos and their clusters, as far as the history has been played.
 
     `see` needs only the records of the upload, of its candidates, and of the videos that those
     name. Corrections need `steps`, `members` and `mentions` whole, so they are always played on
@@ -83,34 +93,35 @@ class ClusterState:
         """With `frees`, its new footage may show that some of its copies are none."""
         own, step = self.videos[own_id], self.steps.get(own_id)
         if step is None:
-            why = PLACEHOLDER if own.placeholders else UNREAD
-            return self.give(own_id, Decision("failed", None, (), why), False)
+            return self.give(own_id, PLACEHOLDER if own.placeholders else UNREAD, False)
         linked = []
         for link in links(own, step.evidence.candidates, self.videos, self.compiled):
             if link.other.verdict.duplicate_of != own_id:  # its copies do not say what it copies
-                linked += [link] * link.match.verified
+                if link.match.verified:
+                    linked.append(link)
             elif frees and link.other.footage and link.match.relation != "duplicate":
                 self._free(link, own_id)
         own = self.videos[own_id]
         apart = {root(self.videos[other]) for other in own.apart}
         decision = decide_cluster(own, linked, apart, self.compiled)
         if step.old and not own.pinned:
-            decision = Decision("failed", None, (), UNREAD)
+            decision = UNREAD
         if decision.status == "unique" and (unchecked := step.evidence.unchecked):
-            why = f"Not judged: it could not be compared with {unchecked[0]}."
-            decision = Decision("failed", None, (), why)
+            decision = failed("not_compared", f"it could not be compared with {unchecked[0]}")
         if step.hints:
             decision = with_hash_matches(decision, step.hints, own, self.videos)
         return self.give(own_id, decision, step.evidence.capped)
 
     def give(self, own_id: str, decision: Decision, capped: bool) -> None:
-        status, original, matches, reason = decision
+        status, original, matches, cause, reason, failure = decision
         self.move(own_id, original)
         own = self.videos[own_id]
         if own.takedown or (original and self.videos[original].takedown):
-            status, reason = "blocked", BLOCKED
-        verdict = replace(own.verdict, status=status, matches=matches, reason=reason, capped=capped)
-        self.videos[own_id] = replace(own, verdict=verdict)
+            status, cause, reason, failure = "blocked", "takedown", BLOCKED, None
+        verdict = replace(
+            own.verdict, status=status, matches=matches, reason=reason, cause=cause, capped=capped
+        )
+        self.videos[own_id] = replace(own, verdict=verdict, failure=failure)
 
     def move(self, own_id: str, original: str | None) -> None:
         """Puts a video behind an original, or behind none, and keeps the counts."""
@@ -134,32 +145,33 @@ class ClusterState:
             own = replace(own, placeholders=(*own.placeholders, step.seq))
         self.videos[step.video_id] = own
         if not own.since:
-            self.give(step.video_id, Decision("failed", None, (), PLACEHOLDER), False)
+            self.give(step.video_id, PLACEHOLDER, False)
 
     def _free(self, link: Link, own_id: str) -> None:
         verdict = link.other.verdict
         if not link.other.pinned:
             matches = tuple(
-                replace(m, relation="related", reason=OTHER_FOOTAGE) if m.video_id == own_id else m
-                for m in verdict.matches
+                doubted(m, OTHER_FOOTAGE) if m.video_id == own_id else m for m in verdict.matches
             )
-            decision = Decision("related", None, matches, f"Like {own_id}, but {OTHER_FOOTAGE}.")
-            self.give(verdict.video_id, decision, verdict.capped)
+            self.give(verdict.video_id, related(matches, own_id, OTHER_FOOTAGE), verdict.capped)
 
 
 def merged(described: Video, judged: Video) -> Video:
     """What the state decides, from one record; and what uploads said, from the other."""
     old, new = described.verdict, judged.verdict
     # The state does not know why a fetch failed.
-    unread = new.reason == UNREAD and old.status == "failed" and not described.digest
+    unread = new.cause == "unreadable" and old.status == "failed" and not described.digest
+    explained = described if unread else judged
     return replace(
         judged,
         verdict=replace(
             new,
             revision=old.revision,
             metadata=old.metadata,
-            reason=old.reason if unread else new.reason,
+            reason=explained.verdict.reason,
+            cause=explained.verdict.cause,
         ),
+        failure=explained.failure,
         facts=described.facts,
         phash=described.phash,
         dhash=described.dhash,
@@ -173,9 +185,19 @@ def numbered(video: Video, before: Video | None) -> Video:
     """With the next revision, if its verdict has changed at all."""
     revision = before.verdict.revision if before else 0
     verdict = replace(video.verdict, revision=revision)
-    if before and verdict == before.verdict:
+    if before and _says_the_same(verdict, before.verdict):
         return replace(video, verdict=before.verdict)
     return replace(video, verdict=replace(verdict, revision=revision + 1))
+
+
+def _says_the_same(new: Verdict, old: Verdict) -> bool:
+    """Causes alone make no revision, since those of format 2 were inferred from its sentences."""
+    return new == old or (new.reason == old.reason and _without_causes(new) == _without_causes(old))
+
+
+def _without_causes(verdict: Verdict) -> Verdict:
+    matches = tuple(replace(match, cause="unknown") for match in verdict.matches)
+    return replace(verdict, cause="unknown", matches=matches)
 
 
 def removed(video_id: str, before: Video | None, seq: int) -> Video:
@@ -183,8 +205,10 @@ def removed(video_id: str, before: Video | None, seq: int) -> Video:
     if before and before.verdict.status == "removed":
         return before
     blank, revision = newcomer(video_id), max(seq, before.verdict.revision + 1 if before else 0)
-    verdict = replace(blank.verdict, revision=revision, status="removed", reason="Removed.")
-    return replace(blank, verdict=verdict)
+    verdict = replace(
+        blank.verdict, revision=revision, status="removed", reason="Removed.", cause="removed"
+    )
+    return replace(blank, verdict=verdict, failure=None)
 
 
 def with_failure(video: Video, event: Uploaded) -> Video:
@@ -195,7 +219,9 @@ def with_failure(video: Video, event: Uploaded) -> Video:
         video = replace(video, phash=event.old.hashes.phash, dhash=event.old.hashes.dhash)
     if video.verdict.status != "failed":
         return video
-    return replace(video, verdict=replace(video.verdict, reason=f"Not judged: {event.cause}."))
+    decision = failed(event.code, event.cause)
+    verdict = replace(video.verdict, reason=decision.reason, cause=decision.cause)
+    return replace(video, verdict=verdict, failure=decision.failure)
 
 
 def with_hashes(video: Video, contents: Iterable[Content]) -> Video:
