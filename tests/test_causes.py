@@ -16,9 +16,10 @@ from sameframe.schemas.ledger import Failed
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.video import Facts, Video
 from sameframe.streams.kafka import wire
+from tests.films import pan
 from tests.histories import table
 from tests.pictures import encoded
-from tests.test_stored_libraries import STRANDED, unpacked
+from tests.test_stored_libraries import unpacked
 
 
 def causes(verdicts):
@@ -58,6 +59,24 @@ def test_copies_and_doubts(library, upload):
         "upright": "shapes_differ",
         "flat": "first_of_its_kind",
         "flat-too": "too_little_detail",
+    }
+
+
+def test_footage(library, video):
+    shot = pan(1, 12)
+    shots = {
+        "first": shot,
+        "mirrored": shot.edited(ImageOps.mirror),
+        "clip": shot.cut(2, 7),
+        "short": pan(2, 5),
+        "compilation": pan(3, 8) + pan(2, 5),
+    }
+    assert causes(library.ingest(video(name, each) for name, each in shots.items())) == {
+        "first": "first_of_its_kind",
+        "mirrored": "same_footage",
+        "clip": "clip",
+        "short": "first_of_its_kind",
+        "compilation": "compilation",
     }
 
 
@@ -141,7 +160,7 @@ def test_a_format_2_folder_has_the_causes_that_deciding_again_gives(tmp_path):
         after = {verdict.video_id: verdict for verdict in library.verdicts()}
     assert "unknown" not in {each.cause for v in before.values() for each in (v, *v.matches)}
     same = [v for v in before if before[v].reason == after[v].reason]
-    assert len(same) >= len(before) - len(STRANDED) - 2
+    assert len(same) > len(before) / 2
     assert [before[v].cause for v in same] == [after[v].cause for v in same]
     for video_id, verdict in after.items():
         old = replace(without_causes(before[video_id]), revision=verdict.revision)

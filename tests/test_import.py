@@ -149,7 +149,7 @@ def test_an_import_and_what_follows_it(cli, upload, tmp_path):
     assert "on the table's word: 3" in done.stderr and len(done.records) == 5
     assert [standings(data)[v] for v in ("wronged", "gone-said")] == ["kept", "boxed"]
     whole, *others = [asyncio.run(resolved(data, size)) for size in (99, 1, 4)]
-    assert others == [whole, whole] and any(step.hints for step in whole if step.digest)
+    assert others == [whole, whole] and any(step.hash_matches for step in whole if step.digest)
 
 
 async def resolved(data, size):

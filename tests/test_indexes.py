@@ -90,7 +90,7 @@ def test_a_large_library_gives_the_same_shortlists_however_it_is_cut(monkeypatch
         SearchParams(150, 40, 10, 4, 0, 2),
         SearchParams(300, 10, 4, 8, 0, 2),
     )
-    monkeypatch.setattr(shortlists, "REACHES", reaches)
+    monkeypatch.setattr(shortlists, "PARAMS_BY_SIZE", reaches)
     pictures = [numbered(each.seq, each.picture) for each in pictures]
     probed = shortlisted(pictures)
     assert probed[:149] == exact[:149]
@@ -138,7 +138,7 @@ def test_a_shard_verifies_whatever_may_be_chosen_overall(seed, shards):
 def test_sorted_lists_come_back_from_their_parts(monkeypatch):
     monkeypatch.setattr(
         shortlists,
-        "REACHES",
+        "PARAMS_BY_SIZE",
         (SearchParams(0, LISTS, LISTS, 0, 0, 2), SearchParams(20, 9, 9, 0, 0, 2)),
     )
     pictures = [*families(200)]

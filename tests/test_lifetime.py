@@ -406,7 +406,7 @@ def test_the_reach_of_a_search_goes_by_the_pictures_that_are_held(story, monkeyp
     blind = SearchParams(
         6, 1, 1, 100, 100, 100
     )  # from six pictures on, only a close code is verified
-    monkeypatch.setattr(shortlists, "REACHES", (shortlists.REACHES[0], blind))
+    monkeypatch.setattr(shortlists, "PARAMS_BY_SIZE", (shortlists.PARAMS_BY_SIZE[0], blind))
     arts = [story.art() for _ in range(7)]
     for number, art in enumerate(arts):
         story.serve(number, art)

@@ -169,7 +169,7 @@ def test_kill_9_during_apply(cli, uploads, tmp_path):
         db.execute("DROP TRIGGER stall")
     assert json.loads(cli("status", "--data", killed, "--json").stdout)["waiting"] == 1
     cli("ingest", "-", "--data", killed, stdin="")
-    for name in ("videos", "verdicts", "steps"):
+    for name in ("videos", "verdicts", "history"):
         assert table(killed, f"SELECT * FROM {name}") == table(
             tmp_path / "calm", f"SELECT * FROM {name}"
         )

@@ -77,6 +77,8 @@ def is_own_path(upload: Upload) -> bool:
 
 
 class Fingerprinter:
+    """The stage that fetches an upload's files and fingerprints them."""
+
     def __init__(
         self,
         runner: Runner,

@@ -45,6 +45,8 @@ _one_thread = partial(ThreadpoolController().limit, limits=1)
 
 
 class Matcher:
+    """The stage that searches one shard for each upload, and verifies what it finds."""
+
     def __init__(self, shard: Shard, stored: Stored, runner: Runner) -> None:
         self.shard, self._stored, self._runner = shard, stored, runner
 
@@ -181,5 +183,5 @@ async def quick_lookup(
                 return
 
     lists = zip(shortlists, ALL_SHORTLISTS, strict=False)
-    await asyncio.gather(*(walk(hits, shortlist_name.verified) for hits, shortlist_name in lists))
+    await asyncio.gather(*(walk(hits, shortlist.verified) for hits, shortlist in lists))
     return {seq: task.result()[0] for seq, task in measuring.items()}

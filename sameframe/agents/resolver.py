@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sameframe.hash_import.index import ImportedHashSearch, hash_search_for
 from sameframe.matching.decide.placeholders import is_placeholder, same_content, weigh_replacement
-from sameframe.matching.decide.uploads import describe, needs_history, upload_cases
+from sameframe.matching.decide.uploads import describe, needs_history, upload_steps
 from sameframe.replay.outcomes import Record, Resolver
 from sameframe.schemas.evidence import Evidence
 from sameframe.schemas.history import HistoryStep, Observation, OperatorAction, others
@@ -97,13 +97,13 @@ async def _upload(
     needed = needs_history(entry.seq, event, before, description)
     history = await resolver.history(video_id) if needed else []
     found = evidence, hash_search.hints(entry)
-    seen = upload_cases(entry.seq, event, before, description, found, history)
-    steps: list[HistoryStep] = [*seen]
+    observations = upload_steps(entry.seq, event, before, description, found, history)
+    steps: list[HistoryStep] = [*observations]
     if event.overwrites:
         steps.append(OperatorAction(entry.seq, entry.at, video_id, "overwrite", None))
-    elif seen and seen[0].evidence.candidates:
-        steps[0], rewritten = await _unless_placeholder(resolver, seen[0], history)
-        if history and steps[0] == replace(history[-1], seq=entry.seq, at=seen[0].at):
+    elif observations and observations[0].evidence.candidates:
+        steps[0], rewritten = await _unless_placeholder(resolver, observations[0], history)
+        if history and steps[0] == replace(history[-1], seq=entry.seq, at=observations[0].at):
             steps = []  # it is held in doubt, as it was at the last sighting
     return await resolver.decide(
         entry, steps, rewritten, inherits=event.overwrites, description=description

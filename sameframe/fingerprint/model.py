@@ -30,6 +30,8 @@ OUTPUTS = {
 
 
 class Description(NamedTuple):
+    """What the model makes of one picture."""
+
     code: bytes
     layout: bytes  # its cells, row by row
     zooms: bytes
@@ -51,6 +53,8 @@ def read_centroids(file: Path) -> bytes:
 
 
 class Model:
+    """The network that turns a picture into the codes that are searched for."""
+
     def __init__(self, file: Path) -> None:
         self.name = model_name(file)
         self._session = open_session(file)

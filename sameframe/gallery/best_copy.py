@@ -13,6 +13,8 @@ PREVIEW = 0.2
 
 
 class Copy(NamedTuple):
+    """One file in a group of copies, with what the best is chosen by."""
+
     video_id: str
     file: Path
     size: int  # in bytes
@@ -54,7 +56,8 @@ def best_of(copies: Sequence[Copy]) -> tuple[Copy, list[str]]:
     for measure, share, merit in _MERITS:
         most = max(map(measure, copies))
         level = [copy for copy in copies if measure(copy) >= most * share]
-        merits += [merit] * (len(level) < len(copies))
+        if len(level) < len(copies):
+            merits.append(merit)
         copies = level
     best = min(copies, key=lambda copy: (len(copy.file.name), copy.file))
     return best, [*filter(None, dict.fromkeys(merits))]

@@ -29,12 +29,16 @@ GREY_LEVELS = 2  # the mean spread of a pixel's channels; JPEG leaves a grey pic
 
 
 class Spare(NamedTuple):
+    """A file that the best copy in its group makes unnecessary."""
+
     copy: Copy
     match: Match  # against the best copy
     size: int  # the space that it takes: none, if it is another name of a file in the group
 
 
 class Group(NamedTuple):
+    """Files that show the same thing: the one to keep, why, and the others."""
+
     best: Copy
     merits: list[str]
     spares: list[Spare]
@@ -45,6 +49,8 @@ class Group(NamedTuple):
 
 
 class FolderScan(NamedTuple):
+    """A folder's groups of copies, and the files that could not be read."""
+
     groups: list[Group]  # most space first
     files: int
     related: int  # files that are like another, and in no group
@@ -135,8 +141,8 @@ class _Grouper:
 def _extent(pair: Candidate) -> float:
     """The overlap is a larger share of the picture that shows less."""
     frames = [each for s in pair.timeline.stretches for each in s.pairs] if pair.timeline else []
-    seen = [each for each in frames or [pair.comparison] if each and each.own_cover]
-    return median([each.other_cover / each.own_cover for each in seen] or [1])
+    aligned = [each for each in frames or [pair.comparison] if each and each.own_cover]
+    return median([each.other_cover / each.own_cover for each in aligned] or [1])
 
 
 def _group(best: Copy, copies: list[tuple[Copy, Match]]) -> Group:

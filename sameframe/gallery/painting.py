@@ -43,9 +43,9 @@ def overlaid(
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
     top, ground = _fitted(read_sketch(own_jpeg)), _fitted(read_sketch(other_jpeg))
     size, to_ground = ground.shape[1::-1], _scaling(sketches[1], ground)
-    placing = to_ground @ matrix @ inverse(_scaling(sketches[0], top))
-    covered = cv2.warpPerspective(np.full_like(top, 255), placing, size) > 250
-    canvas = np.where(covered, cv2.warpPerspective(top, placing, size), ground * DIMMED)
+    to_canvas = to_ground @ matrix @ inverse(_scaling(sketches[0], top))
+    covered = cv2.warpPerspective(np.full_like(top, 255), to_canvas, size) > 250
+    canvas = np.where(covered, cv2.warpPerspective(top, to_canvas, size), ground * DIMMED)
 
     differs, to_other = _differences(*sketches, matrix)
     soft = cv2.GaussianBlur(cv2.warpPerspective(differs, to_ground @ to_other, size), (0, 0), 3)

@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sameframe.schemas.evidence import Candidate, Comparison, Distances, Timeline
-from sameframe.schemas.fingerprint import REGIONS, Fingerprint, Media
+from sameframe.schemas.fingerprint import CODE_BITS, REGIONS, Fingerprint, Media
 
-ROWS_AT_ONCE = 128
+CODE_BYTES = CODE_BITS // 8
+# Chosen by judgement, not measured.
+ZOOM_BITS = 94  # from a crop's code to a zoom of its original; search and verification share it
+ROWS_AT_ONCE = 128  # bounds memory, and changes no result
+
 Measured = tuple[Comparison | None, Timeline | None]
 
 

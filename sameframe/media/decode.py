@@ -33,6 +33,8 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 
 
 class Decoded(NamedTuple):
+    """A picture's pixels at working size, and the size that it had."""
+
     pixels: Pixels
     width: int  # of the upright picture at full size
     height: int
@@ -112,8 +114,8 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.mode == "RGBA":
         # White is what most programs flatten onto, but a white logo would vanish into it.
         alpha = image.getchannel("A")
-        seen = ImageStat.Stat(image.convert("L"), alpha)
-        page = Image.new("RGB", image.size, "black" if seen.extrema[0][0] > 230 else "white")
+        opaque = ImageStat.Stat(image.convert("L"), alpha)
+        page = Image.new("RGB", image.size, "black" if opaque.extrema[0][0] > 230 else "white")
         page.paste(image, mask=alpha)
         return page
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):

@@ -56,6 +56,8 @@ class _TryAgainError(FetchError):
 
 
 class Fetcher:
+    """Downloads files from admitted addresses, with retries and a limit for each host."""
+
     def __init__(self, allowed: AllowedHosts, limits: FetchLimits) -> None:
         self._allowed, self._limits = allowed, _within_open_files(limits)
         self._slots = asyncio.Semaphore(self._limits.overall)

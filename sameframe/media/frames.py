@@ -16,6 +16,8 @@ KNEE = 0.7  # of reference white; brighter light is rolled off, not clipped
 
 
 class Projector:
+    """Turns a video's decoded frames into upright RGB pictures."""
+
     def __init__(self) -> None:
         self._scaler = VideoReformatter()  # keeps its tables from frame to frame
 

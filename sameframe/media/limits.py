@@ -19,6 +19,8 @@ def too_large(most_bytes: int) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class FetchLimits:
+    """The sizes, times and counts that a `Fetcher` stays within."""
+
     most_bytes: int = MAX_PICTURE_BYTES
     per_host: int = 32  # 1,280 requests a second to a host 25 ms away
     overall: int = 256  # fits the usual limit of 1,024 open files; a lower one gets fewer

@@ -19,6 +19,8 @@ REFUSED = "refused://local-file"
 
 
 class MediaRoot:
+    """The one folder whose files an upload from another program may name."""
+
     def __init__(self, folder: Path | None) -> None:
         if folder and not folder.is_dir():
             raise InputError(f"the media root {folder} is not a folder")

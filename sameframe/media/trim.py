@@ -21,6 +21,8 @@ SMALLEST_SIDE = 16
 
 
 class Box(NamedTuple):
+    """A rectangle within a picture, in pixels."""
+
     left: int
     top: int
     right: int

@@ -56,6 +56,8 @@ class WorkerLostError(Exception):
 
 
 class Runner(Protocol):
+    """Runs a function away from the event loop, in a process or a thread."""
+
     async def run(
         self, function: Callable[[*Arguments], Result], *arguments: *Arguments, pace: Pace = "usual"
     ) -> Result: ...
@@ -79,6 +81,8 @@ class _Job:
 
 
 class Workers:
+    """A pool of child processes, which replaces any that crashes or hangs."""
+
     def __init__(self, count: int | None = None, job_s: float = JOB_S, depth: int = DEPTH) -> None:
         self._count, self._job_s = count or min(usable_cores(), MOST_WORKERS), job_s
         self._urgent, self._ordinary = deque[_Job](), deque[_Job]()

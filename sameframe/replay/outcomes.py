@@ -41,12 +41,12 @@ class Resolver:
         self.store, self._record = store, record
         self.videos: dict[str, Video] = {}  # those in hand, with the unrecorded outcomes applied
         self._unrecorded: list[Outcome] = []
-        self._new_cases = defaultdict[str, list[Observation]](list)
+        self._new_steps = defaultdict[str, list[Observation]](list)
 
     async def start(self, video_ids: Iterable[str]) -> None:
         """With the videos that the entries are known to name, which are read in one go."""
         self._policy = await self.store.policy()
-        self._board = ClusterState(self._policy, self.videos)
+        self._state = ClusterState(self._policy, self.videos)
         await self.load(video_ids)
 
     async def decide(
@@ -65,31 +65,31 @@ class Resolver:
             description = description or describe(self.standing(event), entry, event)
             outcome = replace(outcome, sighting=description.sighting)
         elif isinstance(event, PolicySet):
-            self._policy, self._board = event.policy, ClusterState(event.policy, self.videos)
+            self._policy, self._state = event.policy, ClusterState(event.policy, self.videos)
             outcome = replace(outcome, policy=PolicyRecord(0, entry.at, event.policy))
         elif isinstance(event, Charted):
             outcome = replace(outcome, chart=dated(event.chart, entry.at))
         elif isinstance(event, Act):
             outcome = replace(outcome, rechecked=event.action == "recheck")
 
-        seen = [step for step in steps if isinstance(step, Observation)]
-        if outcome.policy or rewritten or inherits or len(seen) < len(steps):
+        observations = [step for step in steps if isinstance(step, Observation)]
+        if outcome.policy or rewritten or inherits or len(observations) < len(steps):
             await self.flush()
             outcome = await self._replay(entry, outcome, description, inherits)
             self._unrecorded.append(outcome)
             await self.flush()
             return outcome
-        await self.load(_named(seen))
-        self._unrecorded.append(outcome := self._play(entry, outcome, seen, description))
-        for step in seen:
-            self._new_cases[step.video_id].append(step)
+        await self.load(_named(observations))
+        self._unrecorded.append(outcome := self._play(entry, outcome, observations, description))
+        for step in observations:
+            self._new_steps[step.video_id].append(step)
         return outcome
 
     async def flush(self) -> None:
         if self._unrecorded:
             await self._record(self._unrecorded)
             self._unrecorded = []
-            self._new_cases.clear()
+            self._new_steps.clear()
 
     async def load(self, video_ids: Iterable[str]) -> None:
         """Those records, and the ones that they name."""
@@ -99,7 +99,7 @@ class Resolver:
                 self.videos |= await self.store.get(wanted)
 
     async def history(self, video_id: str) -> list[Observation]:
-        return await self.store.history.uploads_of([video_id]) + self._new_cases[video_id]
+        return await self.store.history.uploads_of([video_id]) + self._new_steps[video_id]
 
     def standing(self, event: Uploaded) -> Video:
         """The record that an upload adds to. Its video must be in hand."""
@@ -120,7 +120,7 @@ class Resolver:
         near += [each.video_id for step in steps for each in step.evidence.candidates]
         near += [videos[v].verdict.duplicate_of or v for v in near if v in videos]
         before = {video_id: videos.get(video_id) for video_id in near}
-        play(self._board, steps)
+        play(self._state, steps)
         if own:
             judged = videos[own.verdict.video_id] if steps else own
             videos[own.verdict.video_id] = _with_upload(merged(own, judged), entry)
@@ -142,9 +142,9 @@ class Resolver:
             steps += tuple(inherit(state, await store.get(ids), entry))
 
         gone = {
-            c.video_id: None
-            for c in steps
-            if isinstance(c, OperatorAction) and c.action == "remove"
+            step.video_id: None
+            for step in steps
+            if isinstance(step, OperatorAction) and step.action == "remove"
         }
         changed: list[tuple[Video, Video | None]] = []
         for page in pages([*gone, *state.videos], PAGE):

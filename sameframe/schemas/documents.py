@@ -16,6 +16,8 @@ VERSION = "1.2.0"  # of these documents' contract; a new optional field leaves t
 
 
 class Public(NamedTuple):
+    """One kind of message that other programs send or receive, and its topic."""
+
     topic: str
     record: type
     action: str  # what sameframe does with it

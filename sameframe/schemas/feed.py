@@ -30,16 +30,22 @@ class Card(Struct, frozen=True, kw_only=True):
 
 
 class Cards(Struct, frozen=True):
+    """One page of a feed or a search, with the cursor of the next."""
+
     cards: list[Card]
     next: str | None  # the cursor of the next page, if there is one
 
 
 class Member(Struct, frozen=True):
+    """One video of a cluster, with its verdict."""
+
     card: Card
     verdict: Verdict
 
 
 class Cluster(Struct, frozen=True):
+    """An original, and one page of the copies that are hidden behind it."""
+
     original: Member
     copies: list[Member]
     next: str | None

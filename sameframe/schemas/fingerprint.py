@@ -21,6 +21,8 @@ Area = tuple[float, float, float, float]  # left, top, right and bottom, as shar
 
 
 class Fingerprint(Struct, frozen=True, array_like=True):
+    """All that is kept of a picture, to search for it and to verify its copies."""
+
     digest: bytes  # SHA-256 of the file
     model: str  # names the model that made `code` and `layout`
     code: bytes
@@ -59,6 +61,8 @@ class Hashes(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Keyframe(Struct, frozen=True, array_like=True):
+    """A sample of a video that has a whole fingerprint, so that it can be verified."""
+
     sample: int
     fingerprint: Fingerprint  # its fixed hashes and zooms are empty
 

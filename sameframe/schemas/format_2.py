@@ -170,7 +170,7 @@ def _upgraded_video(video: Video) -> Video:
 def _upgraded_outcome(old: _Outcome) -> Outcome:
     """Nothing was searched for again then, after a removal or a change of picture."""
     outdated = (
-        c for c in old.steps if ends_content(c) or (isinstance(c, Observation) and c.replaces)
+        s for s in old.steps if ends_content(s) or (isinstance(s, Observation) and s.replaces)
     )
     sighting = Sighting(**asdict(old.sighting), latest=None) if old.sighting else None
     return replace(

@@ -26,7 +26,7 @@ class Observation(Struct, frozen=True, array_like=True, tag=0, gc=False):
     evidence: Evidence
     replaces: bool = False  # the video showed something else before
     old: bool = False  # it could not be read, and an imported table speaks for it
-    hints: tuple[HashMatch, ...] = ()
+    hash_matches: tuple[HashMatch, ...] = ()
     # Why the video is not judged on this content. Copies of a "late" one are still caught.
     ignored: Literal["late", "placeholder"] | None = None
 
@@ -53,7 +53,7 @@ HistoryStep = Observation | OperatorAction
 def others(step: HistoryStep) -> set[str]:
     """The videos that a step ties its own to."""
     if isinstance(step, Observation):
-        return {other.video_id for other in step.evidence.candidates + step.hints}
+        return {other.video_id for other in step.evidence.candidates + step.hash_matches}
     # A lone takedown ties a video to itself, so that a replay does not pass over it.
     return set() if ends_content(step) else {step.other or step.video_id}
 

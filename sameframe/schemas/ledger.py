@@ -91,7 +91,7 @@ class Imported(Struct, frozen=True, array_like=True):
     """What someone's own table still knows of a thumbnail that is gone."""
 
     hashes: Hashes
-    hints: tuple[HashMatch, ...]  # among that table's other rows, and the library as it was
+    hash_matches: tuple[HashMatch, ...]  # among that table's other rows, and the library as it was
 
 
 class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
@@ -111,6 +111,8 @@ class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
 
 
 class PolicySet(Struct, frozen=True, tag="policy"):
+    """The library's policy changes, and every verdict is decided again."""
+
     policy: Policy
 
 
@@ -166,6 +168,8 @@ class Uploaded(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True):
+    """An event with its place in the ledger."""
+
     seq: int  # from 1, without gaps
     at: datetime
     event: Uploaded | PolicySet | Act | Charted | Erased

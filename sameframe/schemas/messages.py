@@ -30,6 +30,8 @@ class Appended(Struct, frozen=True, tag="appended", omit_defaults=True):
 
 
 class Retry(Struct, frozen=True):
+    """An upload whose fetch failed for now, and when to try it again."""
+
     upload: Upload
     attempt: int  # from 1
     due: datetime

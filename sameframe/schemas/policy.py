@@ -17,6 +17,8 @@ Treatment = Literal["duplicate", "related", "ignored"]
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
+    """What a library counts as a copy: a tolerance, and any exceptions to it."""
+
     tolerance: float
     overrides: dict[str, float] = {}  # single thresholds, by name
     edits: dict[Kind, Treatment] = {}  # what a copy with that edit is; a clip is related by default

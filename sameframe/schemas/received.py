@@ -13,6 +13,8 @@ _last_ns = 0
 
 
 class Received(NamedTuple):
+    """An upload, with the time at which it was accepted."""
+
     upload: Upload
     time_ns: int  # since 1970; no two uploads of one video share it
 

@@ -24,6 +24,8 @@ Measure = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Upload(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One sighting of a video: where its thumbnail or file is, and what is known of it."""
+
     video_id: Id
     thumbnail_url: str | None = None
     video_url: str | None = None

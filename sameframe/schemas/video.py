@@ -27,6 +27,8 @@ class Facts(Struct, frozen=True):
 
 
 class Video(Struct, frozen=True):
+    """The stored record of one video: its verdict, and what later decisions need."""
+
     verdict: Verdict
     facts: Facts
     since: int | None = None  # the ledger entry of its first fingerprint, or of imported hashes

@@ -35,6 +35,8 @@ from sameframe.store.ledger_rows import Arrival, Details, digest_of, encode
 
 
 class Sent(NamedTuple):
+    """An event on its way into the ledger, before it has a number."""
+
     at: datetime
     event: Event
     offset: int | None = None  # in the ledger topic

@@ -29,6 +29,8 @@ _CARD = f"""v.video_id, {_CLUSTER}, v.status, v.title, v.channel_id, v.language,
 
 
 class Catalogue:
+    """Reads videos as pages show them: in feeds, searches and clusters."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -12,6 +12,8 @@ _COPIES = "videos INDEXED BY copies_by_channel WHERE duplicate_of IS NOT NULL"
 
 
 class Channels:
+    """Reads which channels are flagged as spam, and for which clusters."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -48,8 +50,8 @@ class Channels:
                 duplicate_of IN (SELECT cluster_id FROM spam_flags WHERE channel_id = ?1)
             FROM {_COPIES} AND channel_id = ?1 GROUP BY 1 ORDER BY 2 DESC, 1"""
         rows = await self._database.read(query, channel_id)
-        floods = [SpamCluster(cluster, copies) for cluster, copies, flooded in rows if flooded]
-        return Channel(channel_id, True, sum(copies for _, copies, _ in rows), floods)
+        clusters = [SpamCluster(cluster, copies) for cluster, copies, flagged in rows if flagged]
+        return Channel(channel_id, True, sum(copies for _, copies, _ in rows), clusters)
 
 
 async def flag_channels(
@@ -93,7 +95,7 @@ async def flag_channels(
 
 
 async def _clear(transaction: Transaction, step: OperatorAction) -> set[tuple[str, str]]:
-    """Gives the floods to look at again. In format 2, only the video named the channel."""
+    """Gives the spam flags to look at again. In format 2, only the video named the channel."""
     channel = """SELECT coalesce(?2, (SELECT channel_id FROM videos WHERE video_id = ?1)) AS name
         WHERE name IS NOT NULL"""
     named = step.video_id, step.channel_id

@@ -36,6 +36,8 @@ def among(values: Iterable[object]) -> str:
 
 
 class Database:
+    """A connection to a library's SQLite file, which tasks use in turn."""
+
     def __init__(self, connection: aiosqlite.Connection, file: Path) -> None:
         self._connection, self.file = connection, file
         # Tasks share the connection, and must not see into each other's transactions.
@@ -212,7 +214,8 @@ def _changed_at(file: Path) -> int:
 async def _connect(file: Path, unlocked: bool) -> aiosqlite.Connection:
     """If aiosqlite fails or is cancelled here, its thread outlives the loop and complains."""
     address = "file::memory:" if file == IN_MEMORY else file.absolute().as_uri()
-    address += "?mode=ro&immutable=1" * unlocked
+    if unlocked:
+        address += "?mode=ro&immutable=1"
     if file != IN_MEMORY:
         # It holds signed addresses. SQLite gives the -wal and -shm files the same mode.
         with suppress(OSError):  # SQLite fails likewise, and its error is explained below
@@ -236,6 +239,8 @@ async def _connect(file: Path, unlocked: bool) -> aiosqlite.Connection:
 
 
 class Transaction:
+    """Statements that are written together or not at all."""
+
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
 

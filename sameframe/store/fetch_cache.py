@@ -12,6 +12,8 @@ from sameframe.store.ledger import Ledger
 
 
 class Cached(NamedTuple):
+    """The content that a video is known to have, and how to ask whether it has changed."""
+
     content: Content  # that was last fetched for the video
     validators: BothValidators
     details: int | None  # the entry that said of the video what this upload says
@@ -19,6 +21,8 @@ class Cached(NamedTuple):
 
 
 class FetchCache:
+    """Looks an upload up in the ledger, to spare its download."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._asked: dict[bytes, Upload] = {}

@@ -26,6 +26,8 @@ DATABASE = "sameframe.db"
 
 
 class Folder:
+    """An open library folder, with the stores that are in it."""
+
     def __init__(self, path: Path, database: Database) -> None:
         self.path, self.database = path, database
         self.ledger, self.videos = Ledger(database), Videos(database)

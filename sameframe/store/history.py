@@ -14,11 +14,13 @@ from sameframe.store.errors import Stored
 PAGE = 4000  # a tenth of a second's play, so that a worker's heartbeats go on
 PLACES = 1 << 24  # a step's id is its ledger entry's number times this, plus its place there
 
-_case = Stored(msgspec.msgpack.Decoder[HistoryStep](HistoryStep).decode)
+_step = Stored(msgspec.msgpack.Decoder[HistoryStep](HistoryStep).decode)
 _NAMED = "IN (SELECT value FROM json_each(?1))"
 
 
 class History:
+    """Reads the recorded steps, from which any verdict can be decided again."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -56,7 +58,7 @@ class History:
         query = f"SELECT content FROM history WHERE id {_NAMED} ORDER BY id"
         for page in pages(ids, PAGE):
             rows = await self._database.read(query, among(page))
-            yield [_case.decode(content) for (content,) in rows]
+            yield [_step.decode(content) for (content,) in rows]
 
     async def uploads_of(self, video_ids: Collection[str]) -> list[Observation]:
         return [
@@ -73,20 +75,20 @@ class History:
         for (content,) in await self._database.read(
             query, (after + 1) * PLACES, (last + 1) * PLACES
         ):
-            found[(step := _case.decode(content)).seq].append(step)
+            found[(step := _step.decode(content)).seq].append(step)
         return found
 
     async def acts(self) -> list[OperatorAction]:
         """What people have done, oldest first."""
         query = "SELECT content FROM history WHERE kind != 'seen' ORDER BY id"
-        steps = (_case.decode(content) for (content,) in await self._database.read(query))
+        steps = (_step.decode(content) for (content,) in await self._database.read(query))
         return [step for step in steps if isinstance(step, OperatorAction) and not step.inherited]
 
     async def _ids(self, query: str, *parameters: object) -> set[str]:
         return {video_id for (video_id,) in await self._database.read(query, *parameters)}
 
 
-async def record_cases(transaction: Transaction, outcomes: Sequence[Outcome]) -> None:
+async def record_steps(transaction: Transaction, outcomes: Sequence[Outcome]) -> None:
     rows = [
         (
             step.seq * PLACES + place,
@@ -130,7 +132,7 @@ async def _rewrite(transaction: Transaction, steps: Sequence[Observation]) -> No
     rows = []
     for row, content in await transaction.run(query, among({step.seq for step in steps})):
         if (
-            isinstance(old := _case.decode(content), Observation)
+            isinstance(old := _step.decode(content), Observation)
             and (old.seq, old.digests) in wanted
         ):
             rows.append((row, msgspec.msgpack.encode(wanted[old.seq, old.digests])))
@@ -141,15 +143,15 @@ async def _rewrite(transaction: Transaction, steps: Sequence[Observation]) -> No
 
 
 async def _note_ties(transaction: Transaction, steps: Sequence[HistoryStep]) -> None:
-    seen = [step for step in steps if isinstance(step, Observation)]
+    observations = [step for step in steps if isinstance(step, Observation)]
     tables: dict[str, list[tuple[str, ...]]] = {
         "ties": [(step.video_id, other) for step in steps for other in others(step)],
         "near_misses": [
             (other, step.video_id)
-            for step in seen
+            for step in observations
             for other in step.evidence.unaligned + step.evidence.unchecked
         ],
-        "incomplete": [(step.video_id,) for step in seen if step.evidence.unchecked],
+        "incomplete": [(step.video_id,) for step in observations if step.evidence.unchecked],
     }
     for table, rows in tables.items():
         await transaction.insert(f"INSERT OR IGNORE INTO {table} VALUES {{}}", rows)

@@ -8,6 +8,8 @@ HASHES_ONLY = "digest IS NULL AND footage IS NULL AND (phash IS NOT NULL OR dhas
 
 
 class StoredHashes:
+    """Reads videos' pHashes and dHashes, for matching with an imported table."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -28,6 +28,8 @@ _ENTRIES = f"""SELECT l.seq, l.at, l.pictures, l.body, l.details, d.body, c.body
 
 
 class Ledger:
+    """Appends to and reads the ordered log of a library's events."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

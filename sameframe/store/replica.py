@@ -23,6 +23,8 @@ LAST_OFFSET = 2**63 - 1
 
 
 class Replica:
+    """A Kafka stage's local SQLite copy of the topics that it reads."""
+
     def __init__(self, database: Database, keep: Callable[[str], bool]) -> None:
         self._database, self._keep = database, keep
         self.ledger, self.videos = Ledger(database), Videos(database, keeps_keys=True)

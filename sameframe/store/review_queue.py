@@ -14,6 +14,8 @@ _OPEN = f"""review_queue d CROSS JOIN videos other ON other.video_id = d.other_i
 
 
 class ReviewQueue:
+    """Reads the matches that wait for a person's review, most doubtful first."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -24,23 +26,23 @@ class ReviewQueue:
         return (rows[0][0], rows[0][1]) if rows else None
 
     async def count(self) -> int:
-        # The join would read a page of `videos` for each doubt, which is far slower.
+        # The join would read a page of `videos` for each row, which is far slower.
         query = f"""SELECT count(*) FROM review_queue
             WHERE other_id NOT IN (SELECT video_id FROM videos WHERE status IN {_GONE})"""
         [(count,)] = await self._database.read(query)
         return int(count)
 
 
-async def note_doubts(transaction: Transaction, videos: Collection[Video]) -> None:
-    # A first verdict has no earlier doubt to take back.
+async def queue_for_review(transaction: Transaction, videos: Collection[Video]) -> None:
+    # A first verdict has no earlier place in the queue to give up.
     revised = [(v.verdict.video_id,) for v in videos if v.verdict.revision > 1 or v.verdict.matches]
     await transaction.insert("DELETE FROM review_queue WHERE video_id IN (VALUES {})", revised)
     await transaction.insert(
-        "INSERT INTO review_queue VALUES {}", [*filter(None, map(_doubt, videos))]
+        "INSERT INTO review_queue VALUES {}", [*filter(None, map(_row, videos))]
     )
 
 
-def _doubt(video: Video) -> tuple[str, str, float] | None:
+def _row(video: Video) -> tuple[str, str, float] | None:
     verdict = video.verdict
     if video.pinned or not verdict.matches:
         return None

@@ -27,6 +27,8 @@ async def status_of(folder: Folder) -> LibraryStatus:
 
 
 class Activity:
+    """Reads how busy a library has been lately, for its status page."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

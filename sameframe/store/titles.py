@@ -95,7 +95,8 @@ def match_expression(text: str) -> str:
             elif letters := sum(map(str.isalnum, part)):
                 quoted = part.replace('"', " ")
                 last = re.split(r"[\W_]+", quoted)[-1] if quoted.isascii() else quoted
-                phrases.append(f'"{quoted}"' + "*" * (min(letters, len(last)) >= SHORTEST_PREFIX))
+                is_prefix = min(letters, len(last)) >= SHORTEST_PREFIX
+                phrases.append(f'"{quoted}"*' if is_prefix else f'"{quoted}"')
     return " ".join(phrases)
 
 

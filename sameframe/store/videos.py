@@ -18,10 +18,10 @@ from sameframe.store.database import Database, Transaction, among
 from sameframe.store.erasure import erase_content, erase_results, erase_uploads
 from sameframe.store.errors import Stored
 from sameframe.store.feeds import place, record_charts
-from sameframe.store.history import History, record_cases, revise_history
+from sameframe.store.history import History, record_steps, revise_history
 from sameframe.store.imported_hashes import StoredHashes
 from sameframe.store.ledger import Ledger
-from sameframe.store.review_queue import note_doubts
+from sameframe.store.review_queue import queue_for_review
 from sameframe.store.sightings import record_sightings, stored_time, unseen_since
 from sameframe.store.titles import index_titles
 
@@ -57,11 +57,13 @@ async def project(
         await place(transaction, [*(video.verdict.video_id for video in videos), *moved])
     if videos:
         await index_titles(transaction, videos)
-        await note_doubts(transaction, videos)
+        await queue_for_review(transaction, videos)
     await flag_channels(transaction, outcomes, videos)
 
 
 class Videos:
+    """Records the resolver's outcomes, and reads videos and their verdicts."""
+
     def __init__(self, database: Database, keeps_keys: bool = False) -> None:
         self._database, self.history, self._keeps_keys = database, History(database), keeps_keys
         self.ledger = Ledger(database)
@@ -88,7 +90,7 @@ class Videos:
         async with self._database.transaction() as transaction:
             for number, outcome in enumerate(outcomes):
                 gone = [
-                    c for c in outcome.steps if isinstance(c, OperatorAction) and ends_content(c)
+                    s for s in outcome.steps if isinstance(s, OperatorAction) and ends_content(s)
                 ]
                 if gone or outcome.rewritten or outcome.rechecked or outcome.outdated:
                     await record_within(transaction, outcomes[start:number])
@@ -182,7 +184,7 @@ async def record_within(transaction: Transaction, outcomes: Sequence[Outcome]) -
     if not outcomes:
         return
     latest = {video.verdict.video_id: video for o in outcomes for video in o.videos}
-    await record_cases(transaction, outcomes)
+    await record_steps(transaction, outcomes)
     await transaction.insert(
         "INSERT INTO verdicts (seq, video_id, revision, verdict) VALUES {}",
         [(o.seq, v.video_id, v.revision, _json(v)) for o in outcomes for v in o.verdicts],

@@ -10,6 +10,7 @@ from sameframe.schemas.policy import CompiledPolicy
 from sameframe.schemas.verdict import Match, Status
 from sameframe.schemas.video import Video
 
+# Confidences this close do not choose between two originals. Chosen by judgement, not measured.
 EQUALLY_SURE = 0.02
 
 

@@ -18,7 +18,7 @@ _Word = tuple[str, Action, str | None]
 
 
 def act(state: ClusterState, step: OperatorAction) -> None:
-    """An action on a video that is not on the state does nothing."""
+    """An action on a video that is not in the state does nothing."""
     named = [state.videos.get(video_id) for video_id in (step.video_id, step.other) if video_id]
     if not all(named):
         return
@@ -110,7 +110,7 @@ def _promote(state: ClusterState, own: str) -> None:
 
 
 def inherit(state: ClusterState, stored: Mapping[str, Video], entry: Entry) -> list[OperatorAction]:
-    """Plays those corrections on the state, and returns them. `stored` has the removed too."""
+    """Plays those corrections into the state, and returns them. `stored` has the removed too."""
     acts = []
     survivors = sorted(state.videos.keys() & stored.keys(), key=lambda v: (stored[v].since or 0, v))
     for words in (_joins, _partings, _takedowns):

@@ -25,10 +25,14 @@ from sameframe.schemas.policy import CompiledPolicy, Thresholds
 from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Facts
 
+# Chosen by judgement, not measured. Those that the tolerance moves are in `Thresholds`.
 SHARERS = 2  # other clusters that must have a stretch before it counts as common
 CONTESTED_S = 1.0  # less than this is within the doubt of where segments end
-WHOLE = 0.9  # covered
-RETIMED = 0.03
+NEARLY_ALL = 0.9  # of a video, or of the footage that two share
+LINK_SHARE = 0.5  # of either video; this much links them, however short it is
+UNSHARED_CONFIDENCE = 0.5  # the part of a confidence that does not depend on how much is shared
+RETIMED, RETIMED_S = 0.03, 0.3  # a segment's two lengths differ by both, for the edit "retimed"
+UNCUT = 0.95  # of each video; less makes the edit "recut"
 
 
 def is_contested(timeline: Timeline, limits: Thresholds) -> bool:
@@ -69,9 +73,9 @@ def decide_footage(
     shared_s = sum(s.segment.end_s - s.segment.start_s for s in stretches)
     rare = sum(s.own_weight * (1 - _common_share(s.segment, common)) for s in stretches)
     usual = sum(s.own_weight for s in stretches) - rare
-    if shared_s < limits.link_s and max(own, other) < 0.5 and timeline.own_s:
+    if shared_s < limits.link_s and max(own, other) < LINK_SHARE and timeline.own_s:
         return None
-    if usual > WHOLE * (usual + rare) and is_contested(timeline, limits):
+    if usual > NEARLY_ALL * (usual + rare) and is_contested(timeline, limits):
         return None
 
     # Common footage is left out of both videos: it neither makes a copy, nor is missed in one.
@@ -80,7 +84,7 @@ def decide_footage(
         _share(rare, max(rare, timeline.own_weight - own_common)),
         _share(other * timeline.other_weight - usual, timeline.other_weight - usual),
     )
-    if min(own, other) >= WHOLE and not is_contested(timeline, limits):
+    if min(own, other) >= NEARLY_ALL and not is_contested(timeline, limits):
         covers = own, other
     edits = _edits(stretches, min(own, other))
     doubt: MatchReason | None
@@ -92,7 +96,9 @@ def decide_footage(
     else:
         doubt = _doubt(timeline, pairs, best, facts, limits)
     reason = doubt or likeness("footage", timeline.identical, edits)
-    sure = confidence(best) * (0.5 + 0.5 * min(own, other) if timeline.own_s else 1)
+    sure = confidence(best)
+    if timeline.own_s:
+        sure *= UNSHARED_CONFIDENCE + (1 - UNSHARED_CONFIDENCE) * min(own, other)
     return Match(
         video_id=candidate.video_id,
         relation="related" if doubt else "duplicate",
@@ -126,7 +132,8 @@ def _doubt(
     unaligned = MatchReason("frames_unaligned", "some of the frames do not align")
     doubts = Counter(picture_doubt(pair, limits) if pair else unaligned for pair in pairs)
     # Half must pass; more than half, where no movement backs them up.
-    if doubts.pop(None, 0) * 2 < len(pairs) + (timeline.motion is None):
+    passed = doubts.pop(None, 0)
+    if passed * 2 < len(pairs) or (passed * 2 == len(pairs) and timeline.motion is None):
         return doubts.most_common(1)[0][0]
     if timeline.identical:
         return None
@@ -157,9 +164,9 @@ def _edits(stretches: Sequence[Stretch], covered: float) -> tuple[Edit, ...]:
     edits = [edit for edit, count in counts.items() if count * 2 > len(pairs)]
     longest = max((s.segment for s in stretches), key=lambda s: s.end_s - s.start_s)
     own_s, other_s = longest.end_s - longest.start_s, longest.other_end_s - longest.other_start_s
-    if abs(own_s - other_s) > max(0.3, RETIMED * own_s):
+    if abs(own_s - other_s) > max(RETIMED_S, RETIMED * own_s):
         edits.append("retimed")
-    if own_s and (len(stretches) > 1 or covered < 0.95):
+    if own_s and (len(stretches) > 1 or covered < UNCUT):
         edits.append("recut")
     return tuple(edits)
 

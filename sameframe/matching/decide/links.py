@@ -19,6 +19,8 @@ OTHER_FOOTAGE = MatchReason("other_footage", "the thumbnail is on other footage"
 
 
 class Link(NamedTuple):
+    """An upload's match with one other video, with the records that it was decided from."""
+
     match: Match
     comparison: Comparison | None  # of the thumbnails, where they decided
     other: Video

@@ -8,8 +8,13 @@ from sameframe.schemas.policy import Thresholds
 from sameframe.schemas.verdict import Match, Relation
 from sameframe.schemas.video import Facts
 
+# Chosen by judgement, not measured. Those that the tolerance moves are in `Thresholds`.
 DURATION_SLACK_S = 1.5  # services round running times to whole seconds
 REFRAMED, FRAGMENT = 0.8, 0.4  # shares of the larger picture
+LINK_DETAIL = 0.5  # of the detail that hiding needs; this much is enough to link
+BASE_CONFIDENCE, COVER_CONFIDENCE = 0.95, 0.05  # the second is earned by sharing the whole picture
+SWAP_COST = 0.5  # the share of a confidence that a sure swap takes away
+
 REWORKS = {"mirrored", "turned", "tilted", "greyed"}
 RESHAPES = {"turned", "cropped", "inset", "padded", "stretched"}
 
@@ -68,7 +73,7 @@ def is_linked(comparison: Comparison, limits: Thresholds) -> bool:
     return comparison.identical or (
         comparison.agreement >= needed
         and min(comparison.own_cover, comparison.other_cover) >= limits.link_cover
-        and comparison.detail >= limits.detail / 2
+        and comparison.detail >= limits.detail * LINK_DETAIL
     )
 
 
@@ -140,4 +145,5 @@ def likeness(
 def confidence(comparison: Comparison) -> float:
     cover = min(comparison.own_cover, comparison.other_cover)
     likeness = (comparison.agreement + comparison.clarity + comparison.fidelity) / 3
-    return round(likeness * (0.95 + 0.05 * cover) * (1 - (comparison.swapped or 0) / 2), 3)
+    unswapped = 1 - (comparison.swapped or 0) * SWAP_COST
+    return round(likeness * (BASE_CONFIDENCE + COVER_CONFIDENCE * cover) * unswapped, 3)

@@ -17,9 +17,10 @@ from sameframe.schemas.policy import DEFAULT_POLICY, compile_policy
 from sameframe.schemas.video import Facts, Video
 
 # Unrelated videos that must change to one picture. Two may be a creator, and a thief who follows.
+# Chosen by judgement, not measured.
 SEVERAL = 3
 
-_RULES = compile_policy(DEFAULT_POLICY)
+_DEFAULT = compile_policy(DEFAULT_POLICY)
 
 
 def same_content(step: Observation) -> list[Candidate]:
@@ -68,11 +69,11 @@ def weigh_replacement(
 
 def _is_same(candidate: Candidate, by_footage: bool) -> bool:
     if not by_footage:
-        seen = candidate.comparison
-        return bool(seen and (seen.identical or not picture_doubt(seen, _RULES.limits)))
+        found = candidate.comparison
+        return bool(found and (found.identical or not picture_doubt(found, _DEFAULT.limits)))
     if not (timeline := candidate.timeline):
         return False
-    match = decide_footage(candidate, timeline, (Facts(), Facts()), (), _RULES)
+    match = decide_footage(candidate, timeline, (Facts(), Facts()), (), _DEFAULT)
     return timeline.identical or bool(match and match.relation == "duplicate")
 
 

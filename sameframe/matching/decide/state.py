@@ -1,4 +1,4 @@
-"""Videos and their clusters, as the history changes them, and the records that are stored of them.
+"""Play the history to decide videos and their clusters, and make the records that are stored.
 
 There is no I/O here, so a replay gives the same result.
 """
@@ -41,7 +41,7 @@ class ClusterState:
 
     `see` needs only the records of the upload, of its candidates, and of the videos that those
     name. Corrections need `steps`, `members` and `mentions` whole, so they are always played on
-    a state that has seen every step of the videos concerned.
+    a state that has been given every step of the videos concerned.
     """
 
     def __init__(self, policy: Policy, videos: dict[str, Video]) -> None:
@@ -84,7 +84,7 @@ class ClusterState:
             news = bool(first or (step.digest and changed and not before.footage))
         if news:
             self.steps[own_id] = step
-            for candidate in step.evidence.candidates + step.hints:
+            for candidate in step.evidence.candidates + step.hash_matches:
                 self.mentions[candidate.video_id].append(own_id)
             self.judge(own_id, frees=bool(step.footage))
         return None
@@ -108,8 +108,8 @@ class ClusterState:
             decision = UNREAD
         if decision.status == "unique" and (unchecked := step.evidence.unchecked):
             decision = failed("not_compared", f"it could not be compared with {unchecked[0]}")
-        if step.hints:
-            decision = with_hash_matches(decision, step.hints, own, self.videos)
+        if step.hash_matches:
+            decision = with_hash_matches(decision, step.hash_matches, own, self.videos)
         return self.give(own_id, decision, step.evidence.capped)
 
     def give(self, own_id: str, decision: Decision, capped: bool) -> None:
@@ -157,9 +157,9 @@ class ClusterState:
 
 
 def merged(described: Video, judged: Video) -> Video:
-    """What the state decides, from one record; and what uploads said, from the other."""
+    """What the history decides, from one record; and what uploads said, from the other."""
     old, new = described.verdict, judged.verdict
-    # The state does not know why a fetch failed.
+    # The history does not record why a fetch failed.
     unread = new.cause == "unreadable" and old.status == "failed" and not described.digest
     explained = described if unread else judged
     return replace(

@@ -17,7 +17,7 @@ from sameframe.schemas.received import moment_of, nanoseconds
 from sameframe.schemas.video import Facts, Recency, Sighting, Video
 
 # A `seen_at` later than this after its arrival is a wrong clock's, and must not overrule all until
-# then. It allows for any time zone that was left off.
+# then. It allows for any time zone that was left off. Chosen by judgement, not measured.
 AHEAD_NS = 86_400 * 10**9
 
 
@@ -78,7 +78,7 @@ def _recency(entry: Entry, event: Uploaded) -> Recency:
 
 
 def needs_history(seq: int, event: Uploaded, before: Video, description: Description) -> bool:
-    """Whether `upload_cases` must have the video's earlier steps."""
+    """Whether `upload_steps` must have the video's earlier steps."""
     if not (before.since or before.placeholders):
         return False
     content = event.content
@@ -86,7 +86,7 @@ def needs_history(seq: int, event: Uploaded, before: Video, description: Descrip
     return bool(returns) or _guards(before.facts) != _guards(description.video.facts)
 
 
-def upload_cases(
+def upload_steps(
     seq: int,
     event: Uploaded,
     before: Video,
@@ -102,27 +102,27 @@ def upload_cases(
     blank = Observation(seq, at, video_id, *guards, None, None, Evidence())
 
     def like(earlier: Observation) -> Observation:
-        measured = {"evidence": earlier.evidence, "hints": earlier.hints}
+        measured = {"evidence": earlier.evidence, "hash_matches": earlier.hash_matches}
         return replace(blank, digest=earlier.digest, footage=earlier.footage, **measured)
 
     steps = []
     if content and content.seq == seq:
         step = replace(blank, digest=content.picture, footage=content.footage)
-        step = replace(step, evidence=found[0], hints=found[1])
+        step = replace(step, evidence=found[0], hash_matches=found[1])
         if not description.shows_content:
             steps.append(replace(step, ignored="late"))
         else:
             replaces = not event.overwrites and _shows_something_else(content, before)
             return [replace(step, replaces=replaces)]
     elif content and _changes(content, before, description):
-        if same := [c for c in history if c.digests == (content.picture, content.footage)]:
+        if same := [s for s in history if s.digests == (content.picture, content.footage)]:
             # To go back to a thumbnail that it was once judged on is no sign of a placeholder.
             new = all(step.ignored for step in same) and _shows_something_else(content, before)
             return [replace(like(same[-1]), replaces=new)]
     elif event.old:
-        return [replace(blank, old=True, hints=event.old.hints)]
+        return [replace(blank, old=True, hash_matches=event.old.hash_matches)]
     if not before.seen_at or guards != _guards(before.facts):
-        shown = [c for c in history if c.digests == (before.digest, None) and not c.ignored]
+        shown = [s for s in history if s.digests == (before.digest, None) and not s.ignored]
         steps.append(like(shown[-1]) if shown and before.digest else blank)
     return steps
 

@@ -14,24 +14,27 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from sameframe.schemas.fingerprint import CODE_BITS
+from sameframe.matching.distances import CODE_BYTES
 
 Parts = dict[str, bytes | bytearray]
 Saved = Callable[[str], bytearray]
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
 
-CODE_BYTES = CODE_BITS // 8
+# These change speed and memory, and no result. Chosen by judgement, not measured one by one;
+# `benchmarks.search` times the search as a whole.
 PAIRS_AT_ONCE = 2**17  # their distances stay in a core's own cache
-FEWEST_AT_ONCE = 16  # so that a lone query, too, narrows early in a flood of copies
+FEWEST_AT_ONCE = 16  # so that a lone query, too, narrows early among many copies
 CROWD = 512  # hits for each query, from one list, at which only those that can win are kept
+RECENT_MARKS = 20_000  # a set takes ten times the room of a sorted array
+SORTED_TO_RECENT = 32  # in a large index, the set may grow until the array is only this much larger
+
 # A hit is one number, so that hits sort by query, then distance, then entry.
 SEQ_BITS, DISTANCE_BITS = 40, 9
 SEQ_MASK = (1 << SEQ_BITS) - 1
 
 faiss.omp_set_num_threads(1)  # the cores belong to the workers
 ROW = Struct("<3q")  # the entry, its video, and a mark that stands for that video's file
-RECENT_MARKS = 20_000  # a set takes ten times the room of a sorted array
 
 
 class Wanted(NamedTuple):
@@ -43,6 +46,8 @@ class Wanted(NamedTuple):
 
 
 class Queries(NamedTuple):
+    """A batch of codes to search a `CodeIndex` for, with one row for each."""
+
     codes: Bytes
     owners: Numbers  # codes with one owner share their results
     seqs: Numbers  # each meets entries below its own
@@ -50,6 +55,8 @@ class Queries(NamedTuple):
 
 
 class CodeIndex:
+    """Holds codes in lists, and finds those within a Hamming radius of a query."""
+
     def __init__(self, name: str, lists: int, saved: Saved | None = None) -> None:
         self._name, self.lists = name, lists
         self._codes, self._seqs = (  # entries rise within a list
@@ -183,6 +190,8 @@ def _thinned(hits: Numbers, wanted: Sequence[Wanted], owners: Numbers) -> tuple[
 
 
 class Holdings:
+    """Which video each indexed entry belongs to, so that one file is indexed only once."""
+
     def __init__(self, rows: bytearray) -> None:
         self.rows = rows
         self._sort_marks()
@@ -195,7 +204,7 @@ class Holdings:
             return False
         self._recent.add(mark)
         self.rows += ROW.pack(seq, video, mark)
-        if len(self._recent) > max(RECENT_MARKS, len(self._marks) // 32):
+        if len(self._recent) > max(RECENT_MARKS, len(self._marks) // SORTED_TO_RECENT):
             self._sort_marks()
         return True
 

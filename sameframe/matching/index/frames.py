@@ -17,11 +17,14 @@ from sameframe.matching.verify.timeline import Track
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import Footage
 
+# Chosen by judgement, not measured.
 SAMPLES_AT_ONCE = 64  # bounds the hits in hand when thousands of videos share an intro
+FEWEST_VOTES = 2  # for a video to be in the shortlist of a part
+FIRM_VOTES = 4  # with fewer, it ranks lower there
 
 
 class FrameIndex:
-    """All in one list, so a search is exact."""
+    """The frames of one shard's videos. They are all in one list, so a search is exact."""
 
     def __init__(self, saved: Saved | None) -> None:
         self._holdings = Holdings(saved("videos") if saved else bytearray())
@@ -62,8 +65,8 @@ class FrameIndex:
             inside = slice(*np.searchsorted(samples, [start, end]))
             videos, counts = np.unique(voted[inside], return_counts=True)
             # Coarse ranks, so that among copies the oldest comes first.
-            ranks = (counts * 2 < end - start).astype(int) + (counts < 4)
-            kept = counts >= min(2, end - start)
+            ranks = (counts * 2 < end - start).astype(int) + (counts < FIRM_VOTES)
+            kept = counts >= min(FEWEST_VOTES, end - start)
             shortlists.append(self._hits(ranks[kept], videos[kept], PART.length))
         return shortlists
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sameframe.matching.distances import CODE_BYTES
 from sameframe.matching.index.codes import (
-    CODE_BYTES,
     Bytes,
     CodeIndex,
     Holdings,
@@ -32,10 +32,13 @@ from sameframe.matching.index.shortlists import (
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import CODE_BITS, LISTS, ZOOMS, Fingerprint
 
+# Chosen by judgement, not measured. It changes no result.
 SORTED_AT_ONCE = 16_384  # codes; their nearness to every list takes 16 MB
 
 
 class Numbered(NamedTuple):
+    """A picture to index or search for, with its ledger entry and its video's key."""
+
     seq: int
     video: int
     picture: Fingerprint
@@ -43,7 +46,10 @@ class Numbered(NamedTuple):
 
 
 class PictureIndex:
-    """While every search is exact, all codes are in one list, which is the quickest to scan."""
+    """Finds the earlier pictures whose codes or zooms are close to an upload's.
+
+    While every search is exact, all codes are in one list, which is the quickest to scan.
+    """
 
     def __init__(self, centroids: Callable[[], bytes], saved: Saved | None = None) -> None:
         self._read_centroids = centroids
@@ -60,8 +66,8 @@ class PictureIndex:
         if new := [p for p in pictures if self._holdings.add(p.seq, p.video, p.picture.digest)]:
             self._sort_into_lists_for(new[-1].params)
             seqs, codes, zooms, zoomed = _arrays(new)
-            self._codes.add(codes, seqs, self._homes(codes))
-            self._zooms.add(zooms, seqs[zoomed], self._homes(zooms))
+            self._codes.add(codes, seqs, self._list_ids(codes))
+            self._zooms.add(zooms, seqs[zoomed], self._list_ids(zooms))
 
     def remove(self, videos: list[int]) -> None:
         self._codes.remove(gone := self._holdings.remove(videos))
@@ -78,13 +84,9 @@ class PictureIndex:
     def _search(
         self, seqs: Numbers, codes: Bytes, zooms: Bytes, zoomed: Numbers, params: SearchParams
     ) -> list[list[list[Hit]]]:
-        def wanted(shortlist_name: Shortlist, times: int = 1) -> Wanted:
-            radius = (
-                shortlist_name.radius
-                if shortlist_name.by_age
-                else shortlist_name.radius - params.narrower
-            )
-            return Wanted(radius, shortlist_name.length * times, shortlist_name.by_age)
+        def wanted(shortlist: Shortlist, times: int = 1) -> Wanted:
+            radius = shortlist.radius if shortlist.by_age else shortlist.radius - params.narrower
+            return Wanted(radius, shortlist.length * times, shortlist.by_age)
 
         def queries(asked: Bytes, owners: Numbers, lists: int) -> Queries:
             return Queries(asked, owners, seqs[owners], self._probes(asked, lists))
@@ -98,17 +100,16 @@ class PictureIndex:
         best = [winners(alike, want) for want in by_code]
         best.append(winners(np.concatenate([within, around]), wanted(BY_ZOOM), 2 * ZOOMS))
         each = (
-            self._listed(h, shortlist_name, len(seqs))
-            for h, shortlist_name in zip(best, SHORTLISTS, strict=True)
+            self._listed(h, shortlist, len(seqs))
+            for h, shortlist in zip(best, SHORTLISTS, strict=True)
         )
         return [[*shortlists] for shortlists in zip(*each, strict=True)]
 
-    def _listed(self, best: Numbers, shortlist_name: Shortlist, count: int) -> list[list[Hit]]:
+    def _listed(self, best: Numbers, shortlist: Shortlist, count: int) -> list[list[Hit]]:
         owners, distances, seqs = unpacked(best)
         rows = np.stack([distances, seqs, self._holdings.videos(seqs)], 1).tolist()
         hits = [
-            Hit(0 if shortlist_name.by_age else bits, seq, video, bits=bits)
-            for bits, seq, video in rows
+            Hit(0 if shortlist.by_age else bits, seq, video, bits=bits) for bits, seq, video in rows
         ]
         edges = owners.searchsorted(np.arange(count + 1)).tolist()
         return [hits[start:end] for start, end in pairwise(edges)]
@@ -123,13 +124,13 @@ class PictureIndex:
         for index, (codes, seqs) in zip((self._codes, self._zooms), whole, strict=True):
             for start in range(0, len(seqs), SORTED_AT_ONCE):
                 some = codes[start : start + SORTED_AT_ONCE]
-                index.add(some, seqs[start : start + SORTED_AT_ONCE], self._homes(some))
+                index.add(some, seqs[start : start + SORTED_AT_ONCE], self._list_ids(some))
 
     def _nearness(self, codes: Bytes) -> NDArray[np.float32]:
         """To each list. The sums are whole numbers, so no machine or batch rounds them apart."""
         return (np.unpackbits(codes, axis=1).astype(np.float32) * 2 - 1) @ self._directions
 
-    def _homes(self, codes: Bytes) -> Numbers:
+    def _list_ids(self, codes: Bytes) -> Numbers:
         if not self._centroids:
             return np.zeros(len(codes), np.int64)
         return np.asarray(self._nearness(codes).argmax(1), np.int64)

@@ -8,18 +8,22 @@ from sameframe.matching.verify.layouts import Placement, place
 from sameframe.schemas.evidence import Hit
 from sameframe.schemas.fingerprint import Fingerprint
 
-SURE_BITS = 45  # a code this close is promising, whatever its layout
-ANY_PLACE = 100
 # A hit is promising when its distance, less what its layout says for it and plus what speaks
-# against it, is within a limit. The weights were fitted on 4,165 copies and 53,180 near strangers,
-# trading one copy for 80 strangers; the code's limit is 2 bits looser, for crowds of look-alikes.
+# against it, is within a limit. These weights were fitted on 4,165 copies and 53,180 near
+# strangers, trading one copy for 80 strangers. The code's limit was then loosened by 2 bits, for
+# crowds of look-alikes.
 LIMITS = {"code": 74, "zoom": 66}
 BITS_A_POINT = {"code": 0.22, "zoom": 0.5}  # of the layouts' score
 PLAIN_BITS = {"code": 12, "zoom": 20}  # products on white all look alike
 TURNED_BITS = 9  # a stranger fits one of the other seven orientations by chance
 SMALL_BITS = 8  # for each factor of e between the two areas, as a zoom expects
+
+# Nothing records that these were part of that fit, so take them as chosen by judgement.
+SURE_BITS = 45  # a code this close is promising, whatever its layout
 BEST_ALLOWANCE = {"code": 16, "zoom": 28}  # beyond this, no layout makes up the distance
 ASKEW_BITS = 16  # neither the code nor the layout follows a rotation far
+
+ANY_PLACE = 100  # not tuned: it only has to be beyond the end of every shortlist
 
 
 def to_screen(params: SearchParams, own: Fingerprint, shortlists: Sequence[list[Hit]]) -> set[int]:
@@ -54,8 +58,8 @@ def _hopeful(
 
     A hit's place over all shards is never before its place here, so none is left out wrongly.
     """
-    for shortlist_name, hits in zip(SHORTLISTS, shortlists, strict=False):
-        source, limit = shortlist_name.source, LIMITS[shortlist_name.source] - params.stricter
+    for shortlist, hits in zip(SHORTLISTS, shortlists, strict=False):
+        source, limit = shortlist.source, LIMITS[shortlist.source] - params.stricter
         most = _most(source, own)
         for number, hit in enumerate(hits):
             if source == "code" and hit.bits <= SURE_BITS:
@@ -65,13 +69,15 @@ def _hopeful(
 
 
 def _most(source: str, own: Fingerprint) -> int:
-    return BEST_ALLOWANCE[source] + ASKEW_BITS * own.askew
+    return BEST_ALLOWANCE[source] + (ASKEW_BITS if own.askew else 0)
 
 
 def _allowance(source: str, own: Fingerprint, other: Fingerprint, placement: Placement) -> float:
-    bits = BITS_A_POINT[source] * placement.score - TURNED_BITS * bool(placement.way)
+    bits = BITS_A_POINT[source] * placement.score
+    if placement.way:
+        bits -= TURNED_BITS
     if own.is_plain and other.is_plain:
         bits -= PLAIN_BITS[source]
     if source == "zoom":
         return bits + SMALL_BITS * abs(math.log(placement.across[0] * placement.down[0]))
-    return bits + ASKEW_BITS * (own.askew != other.askew)
+    return bits + ASKEW_BITS if own.askew != other.askew else bits

@@ -14,7 +14,9 @@ from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Entry, Erased, Uploaded, runs
 from sameframe.schemas.upload import video_key
 
-Shortlists = list[list[Hit]]  # one for each of the RULES; empty ones at the end may be left off
+Shortlists = list[
+    list[Hit]
+]  # one for each of ALL_SHORTLISTS; empty ones at the end may be left off
 
 
 class Query(NamedTuple):
@@ -27,6 +29,8 @@ class Query(NamedTuple):
 
 
 class Table:
+    """The picture and frame indexes for the codes of one model."""
+
     def __init__(self, centroids: Callable[[], bytes], saved: Saved | None = None) -> None:
         self._pictures, self._frames = PictureIndex(centroids, saved), FrameIndex(saved)
 
@@ -77,6 +81,8 @@ def queries_of(entries: Iterable[Entry]) -> list[Query]:
 
 
 class Shard:
+    """Indexes one share of the library's videos, and searches it for every upload."""
+
     def __init__(self, centroids: Callable[[], bytes], number: int = 0, count: int = 1) -> None:
         self.centroids, self.number, self.count = centroids, number, count
         self.seq = 0  # the last entry applied

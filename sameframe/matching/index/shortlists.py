@@ -12,11 +12,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sameframe.matching.distances import ZOOM_BITS
 from sameframe.schemas.evidence import Evidence, Hit, ShardAnswer, Source
 from sameframe.schemas.fingerprint import LISTS
 
 
 class Shortlist(NamedTuple):
+    """How one list of candidates is drawn up, and how many from it are verified."""
+
     source: Source
     radius: int  # in bits
     length: int
@@ -36,6 +39,9 @@ class SearchParams(NamedTuple):
     bits_a_place: float  # and for each hit that comes before, in its shortlist
 
 
+# The radii, lengths and quotas for pictures were chosen by judgement, not measured one by one.
+# Together they propose 99.5% of the yardstick's re-uploads by code, and 95% by zoom
+# (docs/accuracy.md).
 BY_CODE = (
     Shortlist("code", radius=100, length=32, verified=2, more=2),
     # So that copies cannot crowd out their original. In a large library the wide list fills with
@@ -43,29 +49,34 @@ BY_CODE = (
     Shortlist("code", radius=56, length=16, verified=2, by_age=True),
     Shortlist("code", radius=80, length=8, verified=1, by_age=True),
 )
-BY_ZOOM = Shortlist("zoom", radius=94, length=12, verified=1, more=11)
+BY_ZOOM = Shortlist("zoom", radius=ZOOM_BITS, length=12, verified=1, more=11)
 CLOSE_BITS = 52  # in a small library, hardly any stranger is this close
 SHORTLISTS = (*BY_CODE, BY_ZOOM)
-# At 500,000 and 5,000,000, by `benchmarks.search`, these keep over 99% of the originals that an
-# exact scan finds.
-REACHES = (
+
+# Measured by `benchmarks.search`: of the originals that an exact scan finds, the lists and radii of
+# the last two rows keep 100% among 500,000 pictures, and 99.3% among 5,000,000 (docs/speed.md).
+# The second row, the sizes, `stricter` and `bits_a_place` were chosen by judgement, not measured.
+PARAMS_BY_SIZE = (
     SearchParams(0, LISTS, LISTS, 0, 0, 0.5),
     SearchParams(50_000, LISTS, 80, 8, 3, 3),
     SearchParams(200_000, 128, 32, 14, 6, 5),
     SearchParams(1_500_000, 84, 8, 18, 10, 6),
 )
+
 # For a video: those that share most of its frames, oldest first; the closest; and
 # a list for each part of it, which finds the sources of a compilation.
+# Chosen by judgement, not measured.
 FRAME_RADIUS = 68
 WHOLE_BY_AGE = Shortlist("frames", FRAME_RADIUS, length=8, verified=2, by_age=True)
 WHOLE_BY_CLOSENESS = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
 PART = Shortlist("frames", FRAME_RADIUS, length=8, verified=2)
 PART_S, MOST_PARTS = 4, 48
+
 ALL_SHORTLISTS = (*SHORTLISTS, WHOLE_BY_AGE, WHOLE_BY_CLOSENESS, *[PART] * MOST_PARTS)
 
 
 def search_params(pictures: int) -> SearchParams:
-    return next(params for params in reversed(REACHES) if pictures >= params.pictures)
+    return next(params for params in reversed(PARAMS_BY_SIZE) if pictures >= params.pictures)
 
 
 def choose(
@@ -73,7 +84,7 @@ def choose(
 ) -> dict[int, list[Source]]:
     """The entries to verify for a video, with the sources that chose each; or `every` one."""
     chosen: dict[int, list[Source]] = {}
-    for shortlist_name, hits, most in _quotas(shortlists):
+    for shortlist, hits, most in _quotas(shortlists):
         best: dict[int, int] = {}
         for place, hit in enumerate(hits):
             if (place < hit.promising_to or every) and hit.video != video:
@@ -81,10 +92,8 @@ def choose(
         for seq in islice(best.values(), None if every else most):
             sources = chosen.setdefault(seq, [])
             # The zooms are only a second way to a picture, so they are named when it was theirs.
-            if shortlist_name.source not in sources and not (
-                sources and shortlist_name.source == "zoom"
-            ):
-                sources.append(shortlist_name.source)
+            if shortlist.source not in sources and not (sources and shortlist.source == "zoom"):
+                sources.append(shortlist.source)
     return chosen
 
 
@@ -95,10 +104,10 @@ def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[in
     hit surely takes a later one's turn only if it can be pushed at least as far.
     """
     chosen = []
-    for shortlist_name, hits, most in _quotas(shortlists):
+    for shortlist, hits, most in _quotas(shortlists):
         earlier: list[tuple[int, int]] = []
         for place, hit in enumerate(hits):
-            slack = min(hit.promising_to, shortlist_name.length) - place
+            slack = min(hit.promising_to, shortlist.length) - place
             if slack > 0 and hit.video != video:
                 ahead = {other for other, its_slack in earlier if its_slack >= slack}
                 if hit.video not in ahead and len(ahead) < most:
@@ -110,20 +119,16 @@ def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[in
 def _quotas(shortlists: Sequence[list[Hit]]) -> Iterator[tuple[Shortlist, list[Hit], int]]:
     """Each list that has hits, with how many of its videos are verified."""
     close = bool(shortlists and shortlists[0]) and shortlists[0][0].bits <= CLOSE_BITS
-    for shortlist_name, hits in zip(ALL_SHORTLISTS, shortlists, strict=False):
+    for shortlist, hits in zip(ALL_SHORTLISTS, shortlists, strict=False):
         if hits:
-            yield (
-                shortlist_name,
-                hits,
-                shortlist_name.verified + (0 if close else shortlist_name.more),
-            )
+            yield shortlist, hits, shortlist.verified + (0 if close else shortlist.more)
 
 
 def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
     each = zip_longest(*(answer.shortlists for answer in answers), fillvalue=[])
     return [
-        list(islice(merge(*lists), shortlist_name.length))
-        for shortlist_name, lists in zip(ALL_SHORTLISTS, each, strict=False)
+        list(islice(merge(*lists), shortlist.length))
+        for shortlist, lists in zip(ALL_SHORTLISTS, each, strict=False)
     ]
 
 
@@ -139,7 +144,7 @@ def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = Fal
         # No policy makes anything of a pair that would not align.
         tuple(c for c in candidates if c.comparison or c.timeline or every),
         capped=any(
-            len(hits) == r.length for r, hits in zip(ALL_SHORTLISTS, shortlists, strict=False)
+            len(hits) == each.length for each, hits in zip(ALL_SHORTLISTS, shortlists, strict=False)
         ),
         unaligned=tuple(c.video_id for c in rest if c.seq not in failed),
         unchecked=tuple(c.video_id for c in rest if c.seq in failed),

@@ -25,19 +25,42 @@ from sameframe.media.decode import Pixels
 from sameframe.schemas.evidence import Edit
 from sameframe.schemas.fingerprint import Area, Fingerprint
 
-FEWEST_POINTS = 6
-# Each round: pyramid levels, window, the error in pixels within which a point agrees, and the share
-# that must. The first ends two strangers in three, and 1 heavily edited copy in 1,000.
-FIRST_ROUND, LATER_ROUND = (3, 9, 2.2, 0.24), (1, 9, 0.7, 0.29)
+# A round of tracking: pyramid levels, window, the error in pixels within which a point agrees, and
+# the share that must. Measured: the first ends two strangers in three, and 1 heavily edited copy in
+# 1,000. On which pictures is not recorded.
+FIRST_ROUND = 3, 9, 2.2, 0.24
+
+# The numbers from here on were chosen by judgement, not measured.
+# Tracking.
+LATER_ROUND = 1, 9, 0.7, 0.29
 MOST_ROUNDS = 4
 SETTLED_PIXELS = 0.6
 SNUG_PIXELS, SNUG_SHARE = 0.25, 0.9  # a fit that another round would not better
 TRACKING_ENDS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
-CROP_SCALES = (0.42, 0.46, 0.5, 0.55, 0.6, 0.66)
-SLID_ENOUGH = 0.45  # correlation
+FINER_AREA = 1.05  # a sketch that grows by more than this is the coarser of the two
+
+# Fitting a map to the points.
+FEWEST_POINTS = 6
+AFFINE_TRIES, AFFINE_REFINEMENTS, PERSPECTIVE_TRIES = 100, 2, 60
+AFFINE_ENOUGH = 0.75  # the share of agreeing points at which no perspective is tried
+PERSPECTIVE_GAIN, PERSPECTIVE_MARGIN = 1.1, 2  # how many more must agree: a factor, and a count
+MOST_DEPTH = 2  # of the farthest corner over the nearest
 MOST_STRETCH = 3.4  # 16:9 squeezed into 9:16 is 3.2
 MOST_ZOOM = 5.0
-WHOLE = 0.94  # a trim is uncertain by a line or two on each side
+
+# Sliding a small crop.
+CROP_SCALES = (0.42, 0.46, 0.5, 0.55, 0.6, 0.66)
+SLID_ENOUGH = 0.45  # correlation
+
+# Keypoints.
+MOST_KEYPOINTS, KEYPOINT_CONTRAST = 200, 0.02
+CLEAR_RATIO = 0.8  # of a keypoint's distances to its closest partner and to the next
+KEYPOINT_SLACK, KEYPOINT_SHARE = 2, 0.2  # as in a round of tracking
+
+# Naming the edits.
+WHOLE_AREA = 0.94  # a trim is uncertain by a line or two on each side
+WHOLE_DETAIL = 0.98  # the same, of a picture's fine detail
+DETAIL_MARGIN = 0.04  # added to an upload's share of detail, before it is called an inset
 TILT_DEGREES = 1.0
 SAME_SIZE = 1.04
 
@@ -50,7 +73,9 @@ def placed(own: Sketch, other: Sketch, placement: Placement) -> Matrix:
 
 def tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
     """Follow landmarks from where `matrix` puts them. Overlays are outvoted."""
-    if abs(cv2.determinant(matrix[:2, :2])) > 1.05:  # the finer sketch is laid over the coarser
+    if (
+        abs(cv2.determinant(matrix[:2, :2])) > FINER_AREA
+    ):  # the finer sketch is laid over the coarser
         back = _tracked(other, own, inverse(matrix))
         return None if back is None else inverse(back)
     return _tracked(own, other, matrix)
@@ -79,7 +104,7 @@ def _tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
             return None
         matrix = matrix / matrix[2, 2]
         fitted = moved(starts, step)
-        if np.abs(fitted - starts).max() < SETTLED_PIXELS * (1 + bool(number)):
+        if np.abs(fitted - starts).max() < SETTLED_PIXELS * (2 if number else 1):
             break
         if np.count_nonzero(np.abs(fitted - ends) < SNUG_PIXELS) >= SNUG_SHARE * ends.size:
             break
@@ -91,21 +116,30 @@ def _fit(starts: Floats, ends: Floats, slack: float, least: float, may_bend: boo
     if len(starts) < FEWEST_POINTS:
         return None
     affine, agree = cv2.estimateAffine2D(
-        starts, ends, ransacReprojThreshold=slack, maxIters=100, refineIters=2
+        starts,
+        ends,
+        ransacReprojThreshold=slack,
+        maxIters=AFFINE_TRIES,
+        refineIters=AFFINE_REFINEMENTS,
     )
     count = 0 if affine is None else cv2.countNonZero(agree)
     if count < max(FEWEST_POINTS, len(starts) * least):
         return None
-    if may_bend and 2 * FEWEST_POINTS <= count < 0.75 * len(starts):
-        bent, agree = cv2.findHomography(starts, ends, cv2.RANSAC, slack, maxIters=60)
-        if bent is not None and cv2.countNonZero(agree) >= count * 1.1 + 2:
+    if may_bend and 2 * FEWEST_POINTS <= count < AFFINE_ENOUGH * len(starts):
+        bent, agree = cv2.findHomography(
+            starts, ends, cv2.RANSAC, slack, maxIters=PERSPECTIVE_TRIES
+        )
+        if (
+            bent is not None
+            and cv2.countNonZero(agree) >= count * PERSPECTIVE_GAIN + PERSPECTIVE_MARGIN
+        ):
             return np.asarray(bent, np.float64)
     return np.vstack([affine, [0, 0, 1]])
 
 
 def _is_plausible(matrix: Matrix, own: Sketch) -> bool:
     depths = (matrix @ own.from_unit)[2] @ [[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]
-    if depths.min() <= depths.max() / 2:
+    if depths.min() <= depths.max() / MOST_DEPTH:
         return False
     most, least = cv2.SVDecomp(matrix[:2, :2] / matrix[2, 2])[0].ravel()
     return bool(least > 1 / MOST_ZOOM and most < min(MOST_ZOOM, least * MOST_STRETCH))
@@ -143,22 +177,23 @@ def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:
     if min(len(starts), len(ends)) < FEWEST_POINTS:
         return None
     pairs = cv2.BFMatcher().knnMatch(described, theirs, 2)
-    clear = [best for best, second in pairs if best.distance < 0.8 * second.distance]
+    clear = [best for best, second in pairs if best.distance < CLEAR_RATIO * second.distance]
     starts, ends = starts[[m.queryIdx for m in clear]], ends[[m.trainIdx for m in clear]]
-    matrix = _fit(starts, ends, slack=2, least=0.2, may_bend=False)
+    matrix = _fit(starts, ends, KEYPOINT_SLACK, KEYPOINT_SHARE, may_bend=False)
     return matrix if matrix is not None and _is_plausible(matrix, own) else None
 
 
 @lru_cache(4)
 def _keypoints(sketch: Sketch) -> tuple[Floats, Floats]:
-    found, described = cv2.SIFT.create(200, contrastThreshold=0.02).detectAndCompute(
-        sketch.grey, None
-    )
+    sift = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=KEYPOINT_CONTRAST)
+    found, described = sift.detectAndCompute(sketch.grey, None)
     points = np.array([point.pt for point in found], np.float32).reshape(-1, 2)
     return points, np.asarray(described if found else [], np.float32).reshape(-1, 128)
 
 
 class Geometry(NamedTuple):
+    """How much of two aligned pictures overlaps, and the edits that explain their shapes."""
+
     own_cover: float
     other_cover: float
     edits: list[Edit]
@@ -179,14 +214,14 @@ def read_geometry(
     (a, b), (c, d) = ((steps - middle).T * 10 * sizes).tolist()
     wide, tall, mirrored = math.hypot(a, c), math.hypot(b, d), a * d < b * c
     degrees = math.degrees(math.atan2(-b, d))  # of the vertical, which a mirror leaves alone
-    inset = max(own_area, own_detail + 0.04) < WHOLE
-    seen: dict[Edit, bool] = {
+    inset = max(own_area, own_detail + DETAIL_MARGIN) < WHOLE_AREA
+    shown: dict[Edit, bool] = {
         "mirrored": mirrored,
         "turned": abs(degrees) > 45,
         "tilted": abs((degrees + 45) % 90 - 45) > TILT_DEGREES,
-        "cropped": other_area < WHOLE and other_detail < 0.98,
+        "cropped": other_area < WHOLE_AREA and other_detail < WHOLE_DETAIL,
         "inset": inset,
-        "padded": not inset and _area(moved(UNIT_CORNERS, inverse(whole))) < WHOLE,
+        "padded": not inset and _area(moved(UNIT_CORNERS, inverse(whole))) < WHOLE_AREA,
         "resized": abs(math.log(wide * tall)) > 2 * math.log(SAME_SIZE),
         "stretched": abs(math.log(wide / tall)) > math.log(SAME_SIZE),
     }
@@ -195,7 +230,7 @@ def read_geometry(
     return Geometry(
         own_cover=max(own_area, own_detail),
         other_cover=max(other_area, other_detail),
-        edits=[edit for edit, found in seen.items() if found],
+        edits=[edit for edit, found in shown.items() if found],
         area=(left, top, right, bottom),
     )
 

@@ -13,27 +13,36 @@ from sameframe.matching.verify.overlap import NEIGHBOURS, Floats, Mask, Overlap,
 from sameframe.media.decode import Pixels
 
 MODEL_FILE = Path(__file__).with_name("swaps.onnx")
+# Fixed by the model's shape.
 CHANNELS = 8
 STRIDE = 8  # pixels to a cell of the answer
 
 _session = cache(lambda: open_session(MODEL_FILE))
+Chroma = NDArray[np.complex64]  # Cb + i Cr, so that a shift of hue is a product
+
+# What counts as a change. Chosen by judgement, not measured.
 PLAIN_LEVELS = 36  # a difference of grey that no re-encoding makes
 FAINT_LEVELS = 14  # the same, in a picture with little contrast
+LEVELS_A_SPREAD = 1.2  # between those two, it follows the picture's standard deviation
 SLOPE_SLACK = 0.45  # pixels of misalignment that are forgiven along an edge
 FEWEST_PIXELS = 4
 NEARBY = np.ones((9, 9), np.uint8)  # how far a change disturbs the windows around it
 MIDDLE = 0.25  # the margin, on each side, around the middle
 GRADED_LEVELS = 8
 SPOTLESS = 0.995  # agreement above which nothing can have been swapped
-Chroma = NDArray[np.complex64]  # Cb + i Cr, so that a shift of hue is a product
 
+# What counts as another colour. Chosen by judgement, not measured.
 STEP = 3  # a sketch holds no finer colour than this, in pixels
 GREY = 3.5  # chroma that JPEG leaves in a grey picture
-SEPIA_HUE, SEPIA_SPREAD, SEPIA_MOST = np.exp(2.5j), 0.3, 45
+COLOURED = 2 * GREY  # chroma that is no part of a plain ground
+SEPIA_HUE, SEPIA_SPREAD = np.exp(2.5j), 0.3
+SEPIA_LEAST, SEPIA_MOST = 5, 45  # chroma along that hue: on average, and anywhere
+TONED_DEGREES = 20  # a shift of hue that, between sepia and colour, means the colour was lost
 WORST_SHARE = 0.04
 FEWEST_SAMPLES = 8
 BLEED = 0.1
 HUE_SLACK = 0.15  # of a colour's strength; grading clips one channel before another
+POWER_FLOOR, HUE_FLOOR = 4, 8  # squared chroma; faint colours have no hue to speak of
 
 
 def model_input(own: Pixels, other: Pixels) -> Pixels:
@@ -58,6 +67,8 @@ def swap_likelihood(own: Pixels, other: Pixels) -> float:
 
 
 class Changes(NamedTuple):
+    """Where and how much two aligned pictures differ in grey; see `Comparison`."""
+
     changed: float
     middle: float
     clarity: float
@@ -76,7 +87,7 @@ def find_changes(overlap: Overlap, plain: bool) -> Changes:
     offset = own_mean - other_mean * gain
     residual = np.abs(overlap.grey[0] - (overlap.grey[1] * gain + offset))
     slope = np.sqrt(np.minimum(overlap.steepness[0], overlap.steepness[1] * gain**2))
-    levels = min(PLAIN_LEVELS * gain**0.5, max(FAINT_LEVELS, own_spread * 1.2))
+    levels = min(PLAIN_LEVELS * gain**0.5, max(FAINT_LEVELS, own_spread * LEVELS_A_SPREAD))
     differs = (residual > levels + SLOPE_SLACK * slope) & overlap.inside
     changed = differs & ~overlap.agrees
     if np.count_nonzero(changed) < FEWEST_PIXELS:
@@ -104,6 +115,8 @@ def find_changes(overlap: Overlap, plain: bool) -> Changes:
 
 
 class Colour(NamedTuple):
+    """How the colours of two aligned pictures differ; see `Comparison`."""
+
     hue_shift: float | None
     recoloured: float | None
     greyed: bool  # the upload has lost colour that the other has
@@ -114,7 +127,7 @@ def compare_colour(overlap: Overlap, untouched: Mask, plain: bool) -> Colour:
     # A plain ground is left out, or it would outvote the product that stands on it.
     subject = (overlap.textured[0] & overlap.textured[1])[1::STEP, 1::STEP]
     if plain:  # a drawn product can be one flat colour inside its outline
-        subject = subject | (np.minimum(*map(np.abs, planes)) > 2 * GREY)
+        subject = subject | (np.minimum(*map(np.abs, planes)) > COLOURED)
     clear = cv2.erode((untouched & overlap.agrees).view(np.uint8), NEIGHBOURS, borderValue=0)
     subject = subject & (clear[1::STEP, 1::STEP] > 0)
     if np.count_nonzero(subject) < FEWEST_SAMPLES:
@@ -122,7 +135,7 @@ def compare_colour(overlap: Overlap, untouched: Mask, plain: bool) -> Colour:
     own, other = (plane[subject] for plane in planes)
     shift, misfit = _misfit(own, other, np.minimum(*map(_bleed, planes))[subject])
     tones = _tone(own), _tone(other)
-    if tones[0] != tones[1] and (misfit > GREY or shift > 20 or min(tones) == 0):
+    if tones[0] != tones[1] and (misfit > GREY or shift > TONED_DEGREES or min(tones) == 0):
         return Colour(None, None, greyed=tones[0] < tones[1])
     return Colour(shift, misfit, greyed=False)
 
@@ -145,14 +158,15 @@ def _tone(chroma: Chroma) -> int:
         return 0
     warm = chroma * SEPIA_HUE.conjugate()
     off = np.abs(warm.imag) - SEPIA_SPREAD * warm.real
-    return 1 if _worst(off) < GREY and warm.real.mean() > 5 and warm.real.max() < SEPIA_MOST else 2
+    sepia = _worst(off) < GREY and warm.real.mean() > SEPIA_LEAST and warm.real.max() < SEPIA_MOST
+    return 1 if sepia else 2
 
 
 def _misfit(own: Chroma, other: Chroma, bleed: Floats) -> tuple[float, float]:
     """The shift of hue, and what is left once that, saturation and a cast are allowed for."""
     a, b = own - own.mean(), other - other.mean()
-    power = [float(np.vdot(x, x).real) / len(x) + 4 for x in (a, b)]
-    product = complex(np.vdot(b, a)) / len(a) + 8  # faint colours have no hue to speak of
+    power = [float(np.vdot(x, x).real) / len(x) + POWER_FLOOR for x in (a, b)]
+    product = complex(np.vdot(b, a)) / len(a) + HUE_FLOOR
     gain = (power[0] / power[1]) ** 0.25
     a, b = a / gain, b * (gain * product / abs(product))
     left = np.abs(a - b) - HUE_SLACK * np.maximum(np.abs(own), np.abs(other)) - bleed

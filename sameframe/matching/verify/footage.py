@@ -14,20 +14,23 @@ from sameframe.matching.distances import all_distances, distance
 from sameframe.matching.verify.align import into
 from sameframe.matching.verify.overlap import inverse, open_sketch, warped
 from sameframe.matching.verify.pictures import aligned, verify_pair
-from sameframe.matching.verify.timeline import Line, Times, Track, line_up
+from sameframe.matching.verify.timeline import INSTANT_S, Line, Times, Track, line_up
 from sameframe.media.decode import Pixels
 from sameframe.schemas.evidence import Comparison, Segment, Stretch, Timeline
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Keyframe
 
+# What counts as the same movement. Chosen by judgement, not measured.
 MOVED_LEVELS = 10  # a change of grey that re-encoding does not make
 MOVED_SHARE = 0.002  # of the picture; a speaker's lips are about this
-NEW_SCENE = 0.6
+NEW_SCENE = 0.6  # the share of the picture that changes, when no camera is fixed
 ALIKE = 0.35  # of one video's change, which the other must show in the same direction
-PAIRS = 4  # for a segment that is the whole of a video; a shorter one gets fewer
+
+# Which keyframes are compared. Chosen by judgement, not measured.
+PAIRS, FEWEST_PAIRS = 4, 2  # for a segment that is the whole of a video, and for the shortest
 TRIES = 2  # in each part of a segment, since a pair may be some frames apart
-CLEAR = 0.9  # clarity that needs no second try
+CLEAR, UNSWAPPED = 0.9, 0.5  # clarity, and the likelihood of a swap, that need no second try
 CONFIRMING = 0.5  # agreement, of one pair at least, for a segment to stand
-SLACK_S = 0.35  # from the line, for a pair of keyframes
+SLACK_S, STILL_SLACK_S = 0.35, 1.0  # from the line, for a pair of keyframes
 FARTHEST_BITS = 96
 
 
@@ -72,7 +75,7 @@ def _regridded(frame: Fingerprint, like: Fingerprint) -> Pixels:
 class _Pair(NamedTuple):
     own: Fingerprint
     other: Fingerprint
-    seen: Comparison | None
+    comparison: Comparison | None
 
 
 def as_footage(picture: Fingerprint) -> Footage:
@@ -88,13 +91,17 @@ def verify_footage(own: Footage, other: Footage) -> Timeline | None:
     stretches, anchors = [], []
     for line in _still_line(*tracks) if not own.duration_s else line_up(*tracks):
         pairs = list(_verified_pairs(*tracks, line))
-        good = [pair for pair in pairs if pair.seen and pair.seen.agreement >= CONFIRMING]
+        good = [
+            pair for pair in pairs if pair.comparison and pair.comparison.agreement >= CONFIRMING
+        ]
         if good:
             inside = tracks[0].within(*line[:2]), tracks[1].within(*line[2:])
             weights = (float(t.weights[mask].sum()) for t, mask in zip(tracks, inside, strict=True))
             segment = Segment(*(round(value, 2) for value in line))
             stretches.append(
-                Stretch(segment, next(weights), next(weights), tuple(pair.seen for pair in pairs))
+                Stretch(
+                    segment, next(weights), next(weights), tuple(pair.comparison for pair in pairs)
+                )
             )
             anchors += good
     if not stretches:
@@ -130,7 +137,7 @@ def _shown(track: Track) -> tuple[Times, Times]:
 def _verified_pairs(own: Track, other: Track, line: Line) -> Iterator[_Pair]:
     """The closest keyframes in each part of a segment."""
     (start, end), (other_start, other_end) = _shown(own), _shown(other)
-    rows = np.flatnonzero((end >= line.start_s - 1e-3) & (start <= line.end_s + 1e-3))
+    rows = np.flatnonzero((end >= line.start_s - INSTANT_S) & (start <= line.end_s + INSTANT_S))
     if not len(rows):
         return
     apart = np.maximum(
@@ -138,13 +145,15 @@ def _verified_pairs(own: Track, other: Track, line: Line) -> Iterator[_Pair]:
     )
     ours, theirs = ([keyframe.sample for keyframe in t.footage.keyframes] for t in (own, other))
     distances = all_distances(own.codes[ours][rows], other.codes[theirs]).astype(float)
-    slack_s = max(SLACK_S, min(own.interval_s, other.interval_s), 1.0 * (not own.interval_s))
+    slack_s = (
+        max(SLACK_S, min(own.interval_s, other.interval_s)) if own.interval_s else STILL_SLACK_S
+    )
     distances[(apart > slack_s) | (distances > FARTHEST_BITS)] = np.inf
     usable = np.flatnonzero(np.isfinite(distances.min(1)))
     share = (line.end_s - line.start_s) / max(
-        1e-3, min(own.footage.duration_s, other.footage.duration_s)
+        INSTANT_S, min(own.footage.duration_s, other.footage.duration_s)
     )
-    count = min(len(usable), max(2, round(PAIRS * min(1, share))))
+    count = min(len(usable), max(FEWEST_PAIRS, round(PAIRS * min(1, share))))
     for part in np.array_split(usable, count) if count else []:
         tried = []
         for place in np.argsort(distances[part], axis=None, kind="stable")[:TRIES].tolist():
@@ -153,9 +162,14 @@ def _verified_pairs(own: Track, other: Track, line: Line) -> Iterator[_Pair]:
                 a = own.footage.keyframes[rows[part[row]]].fingerprint
                 b = other.footage.keyframes[column].fingerprint
                 tried.append(pair := _Pair(a, b, verify_pair(a, b)))
-                if pair.seen and pair.seen.clarity >= CLEAR and (pair.seen.swapped or 0) < 0.5:
+                found = pair.comparison
+                if found and found.clarity >= CLEAR and (found.swapped or 0) < UNSWAPPED:
                     break
-        yield max(tried, key=lambda p: p.seen.agreement + p.seen.clarity if p.seen else 0)
+        yield max(tried, key=_closeness)
+
+
+def _closeness(pair: _Pair) -> float:
+    return pair.comparison.agreement + pair.comparison.clarity if pair.comparison else 0
 
 
 def _contested_s(own: Track, other: Track, stretches: list[Stretch]) -> float:
@@ -169,7 +183,7 @@ def _contested_s(own: Track, other: Track, stretches: list[Stretch]) -> float:
     gaps = []
     for track, spans in zip((own, other), edges, strict=True):
         around = pairwise([(-np.inf, -np.inf), *spans, (np.inf, np.inf)])
-        counts = [track.within(a[1] + 2e-3, b[0] - 2e-3).sum() for a, b in around]
+        counts = [track.within(a[1] + 2 * INSTANT_S, b[0] - 2 * INSTANT_S).sum() for a, b in around]
         # One sample in a gap is within the doubt of where a segment ends.
         gaps.append((np.array(counts) - 1).clip(0) * track.interval_s)
     return float(np.minimum(*gaps).sum())

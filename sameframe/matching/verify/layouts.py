@@ -16,17 +16,20 @@ from sameframe.fingerprint.orientation import ORIENTATIONS, RELATIVE, orient
 from sameframe.matching.distances import distance
 from sameframe.schemas.fingerprint import CELL_BITS, GRID
 
+# Chosen by judgement, not measured. Screening's weights apply to the scores that these give.
 # The smaller picture's extent along one axis of the larger, and how many places it may take.
 SPANS = [(0.88, 2), (0.76, 3), (0.65, 3), (0.55, 4), (0.45, 5), (0.33, 5)]
 # Whole-number weights make the sums exact, so no batch size or BLAS can change a result.
 WEIGHT_STEPS = 16
 WAYS_TRIED = 2  # the orientations in which cells find the closest partners
-NEAR_IDENTICAL = 80
+NEAR_IDENTICAL = 80  # a score
 
 Span = tuple[float, float]  # x in the query is at scale * x + shift in the other
 
 
 class Placement(NamedTuple):
+    """Roughly where, and which way round, one picture lies on another."""
+
     score: int  # 0 for unrelated layouts, and 100 for equal ones
     way: int  # the query's orientation
     across: Span

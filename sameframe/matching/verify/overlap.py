@@ -12,30 +12,46 @@ from sameframe.media.decode import Pixels
 
 Floats = NDArray[Any]  # 32-bit
 Matrix = NDArray[Any]  # 3x3, from pixels of one sketch to pixels of another
+Mask = NDArray[np.bool_]
 
-LANDMARK_CELLS = 7  # along each side; one landmark a cell keeps a caption from taking them all
-FAINTEST_LANDMARK = 3e-4  # smaller eigenvalue of the gradients, on OpenCV's scale
 UNIT_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 NEIGHBOURS = np.ones((3, 3), np.uint8)
+SAME = np.eye(3)
+SLOPE = np.array([[-0.5, 0, 0.5]], np.float32)
+
+# The numbers from here on were chosen by judgement, not measured. The policy's thresholds were
+# chosen on what they give (docs/accuracy.md), so a change here calls for choosing those again.
+# Preparing a sketch.
+LANDMARK_CELLS = 7  # along each side; one landmark a cell keeps a caption from taking them all
+FAINTEST_LANDMARK = 3e-4  # smaller eigenvalue of the gradients, on OpenCV's scale
+LANDMARK_RANGE = 30  # or, in a faint picture, this many times weaker than its strongest
 SHARP_LEVELS = 3
 EVEN_WINDOW = (25, 25)
 EVEN_FLOOR = 5  # grey levels; keeps JPEG noise in flat parts from being amplified
-Mask = NDArray[np.bool_]
+EVEN_DARKEST, EVEN_GAIN = -2.5, 50  # in local contrasts, and grey levels for each
+ALIASING_SCALE = 0.85  # a picture that shrinks to less than this is smoothed first
+ALIASING_BLUR = 0.42  # pixels of the result
 
-SAME = np.eye(3)
-SLOPE = np.array([[-0.5, 0, 0.5]], np.float32)
+# Comparing two.
 WINDOW = (5, 5)
 SMOOTHING = 0.8  # pixels; hides JPEG noise and what is left of misalignment
 TEXTURED = 2.5**2  # mean squared gradient, in grey levels a pixel
 NOISE = 1.0**2
 AGREES = 0.75  # correlation of gradients within a window
 RIM = 1.5  # pixels; a trim leaves smeared lines at a sketch's edge
+
+# Allowing for blur.
 HOPELESS = 0.25  # agreement that no blur explains
 CRISP = 0.94  # fidelity that leaves no blur to explain
+ROUGHLY_AGREES = 0.5  # correlation of the windows in which sharpness is compared
 BLURRED = 1.35  # how much finer one picture's detail must be before it is softened to match
+SOFT_ENOUGH = 1.08  # and how much finer it may stay
+MOST_SOFTENINGS = 6
 
 
 class Sketch:
+    """A fingerprint's small picture, decoded, with what alignment needs of it."""
+
     def __init__(self, jpeg: bytes) -> None:
         self.rgb = read_sketch(jpeg)
         self.grey = cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY)
@@ -54,7 +70,9 @@ class Sketch:
         cells = strength[: down * LANDMARK_CELLS, : across * LANDMARK_CELLS]
         cells = cells.reshape(LANDMARK_CELLS, down, LANDMARK_CELLS, across).swapaxes(1, 2)
         cells = cells.reshape(LANDMARK_CELLS**2, -1)
-        kept = np.flatnonzero(cells.max(1) > min(FAINTEST_LANDMARK, strength.max() / 30))
+        kept = np.flatnonzero(
+            cells.max(1) > min(FAINTEST_LANDMARK, strength.max() / LANDMARK_RANGE)
+        )
         y, x = np.divmod(cells.argmax(1)[kept], across)
         row, column = np.divmod(kept, LANDMARK_CELLS)
         return np.stack([column * across + x + 3, row * down + y + 3], 1).astype(np.float32)
@@ -83,8 +101,8 @@ def even_out(grey: Pixels) -> Pixels:
     """The same local contrast everywhere, so that tracking ignores grading."""
     detail = cv2.subtract(grey, cv2.blur(grey, EVEN_WINDOW), dtype=cv2.CV_32F)
     contrast = cv2.blur(np.abs(detail), EVEN_WINDOW) + EVEN_FLOOR
-    evened: Floats = np.maximum(detail / contrast, -2.5)
-    return cv2.convertScaleAbs(evened, None, 50, 128)
+    evened: Floats = np.maximum(detail / contrast, EVEN_DARKEST)
+    return cv2.convertScaleAbs(evened, None, EVEN_GAIN, 128)
 
 
 def inverse(matrix: Matrix) -> Matrix:
@@ -98,8 +116,8 @@ def moved(points: Floats, matrix: Matrix) -> Floats:
 def warped(pixels: Pixels, matrix: Matrix, onto: Sketch) -> Pixels:
     """`pixels` laid over another sketch, first smoothed as much as they are shrunk."""
     shrunk = np.hypot(matrix[0, :2], matrix[1, :2])
-    if shrunk.min() < 0.85:
-        x, y = (0.42 * np.sqrt((1 / shrunk**2 - 1).clip(0.01, 30))).tolist()
+    if shrunk.min() < ALIASING_SCALE:
+        x, y = (ALIASING_BLUR * np.sqrt((1 / shrunk**2 - 1).clip(0.01, 30))).tolist()
         pixels = cv2.GaussianBlur(pixels, (0, 0), sigmaX=x, sigmaY=y)
     size = onto.width, onto.height
     return cv2.warpPerspective(pixels, matrix, size, borderMode=cv2.BORDER_REPLICATE)
@@ -154,7 +172,8 @@ class Overlap:
 
     def _match_sharpness(self) -> None:
         """A blurred copy is compared with an equally blurred original."""
-        both = (self.textured[0] & self.textured[1] & (self.correlation > 0.5)).view(np.uint8)
+        alike = self.correlation > ROUGHLY_AGREES
+        both = (self.textured[0] & self.textured[1] & alike).view(np.uint8)
 
         def fineness(grey: Floats) -> float:
             fine = cv2.norm(cv2.Laplacian(grey, -1), cv2.NORM_L1, both)
@@ -164,10 +183,10 @@ class Overlap:
         sharper = int(levels[1] > levels[0])
         if levels[sharper] <= BLURRED * min(levels):
             return
-        for _ in range(6):
+        for _ in range(MOST_SOFTENINGS):
             self.grey[sharper] = _smooth(self.grey[sharper])
             self.softened += 1
-            if fineness(self.grey[sharper]) < 1.08 * min(levels):
+            if fineness(self.grey[sharper]) < SOFT_ENOUGH * min(levels):
                 break
         self._correlate()
 

@@ -6,22 +6,27 @@ import numpy as np
 
 from sameframe.fingerprint.orientation import RELATIVE
 from sameframe.fingerprint.sketch import SKETCH_PIXELS
-from sameframe.matching.distances import distance
+from sameframe.matching.distances import CODE_BYTES, ZOOM_BITS, distance
 from sameframe.matching.verify.align import by_keypoints, by_sliding, placed, read_geometry, tracked
 from sameframe.matching.verify.changes import compare_colour, find_changes
 from sameframe.matching.verify.layouts import Placement, place_one
 from sameframe.matching.verify.overlap import Matrix, Overlap, Sketch, inverse, open_sketch, share
 from sameframe.schemas.evidence import Comparison, Edit
-from sameframe.schemas.fingerprint import PLAIN_SHARE, Fingerprint
+from sameframe.schemas.fingerprint import CODE_BITS, PLAIN_SHARE, Fingerprint
 
+# Codes this close are worth a search for keypoints. Measured: it spares nearly every stranger, and
+# loses under 1 copy in 1,000. On which pictures is not recorded.
+KEYPOINT_BITS = 56
+
+# Chosen by judgement, not measured.
 EXACT = 0.985  # fidelity at which the placement needs no refining
 ALIGNED = 0.6  # agreement at which no better alignment is looked for
 UNRELATED = 0.35  # agreement below which nothing more is measured
-FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2
-KEYPOINT_BITS = 56  # spares nearly every stranger, and loses under 1 copy in 1,000
+FEW_EDGES, FAINT_VARIANCE = 0.06, 8.0**2  # with less of either, a picture has little in it
 ROTATED_SCORE, ROTATED_BITS = 48, 97  # where rotations of over 15 degrees lie
-ZOOM_BITS = 94
-OVERLAID = 0.001
+ZOOM_MARGIN = 1.1  # a small crop is looked for unless its zoom is this much farther than its code
+OVERLAID = 0.001  # the share that must plainly differ, for the edit "overlaid"
+UNBLURRED_SOFTENINGS = 2  # more than these make the edit "blurred"
 
 
 def aligned(own: Fingerprint, other: Fingerprint) -> Matrix | None:
@@ -38,17 +43,16 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     if overlap is None or overlap.agreement < UNRELATED:
         return None
     bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
-    plain = min(bare, max(own.plain_share, other.plain_share)) >= PLAIN_SHARE or _is_faint(
-        own, other
-    )
+    ground = min(bare, max(own.plain_share, other.plain_share))
+    plain = ground >= PLAIN_SHARE or _is_faint(own, other)
     geometry = read_geometry(own, other, sketches, overlap.matrix)
     changes = find_changes(overlap, plain)
     colour = compare_colour(overlap, changes.untouched, plain)
-    comparison: dict[Edit, bool] = {
+    shown: dict[Edit, bool] = {
         "overlaid": changes.changed > OVERLAID,
         "greyed": colour.greyed,
         "graded": changes.graded and not colour.greyed,
-        "blurred": overlap.softened > 2,
+        "blurred": overlap.softened > UNBLURRED_SOFTENINGS,
     }
     return Comparison(
         identical=False,
@@ -66,7 +70,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
         contrast=round(changes.contrast, 3),
         hue_shift=colour.hue_shift and round(colour.hue_shift, 1),
         recoloured=colour.recoloured and round(colour.recoloured, 1),
-        edits=(*geometry.edits, *(edit for edit, found in comparison.items() if found)),
+        edits=(*geometry.edits, *(edit for edit, found in shown.items() if found)),
         area=geometry.area,
     )
 
@@ -85,13 +89,15 @@ def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | 
     rotated = own.askew != other.askew and placement.score < ROTATED_SCORE and bits < ROTATED_BITS
     thorough = thorough or ((close or rotated) and not (own.is_plain and other.is_plain))
     within, around = _zoom_bits(own, other), _zoom_bits(other, own)
-    small = None if min(within, around) > min(bits * 1.1, ZOOM_BITS) else int(around < within)
+    zoomed = min(within, around) <= min(bits * ZOOM_MARGIN, ZOOM_BITS)
+    small = int(around < within) if zoomed else None
     return _best_overlap(*sketches, placement, thorough, small)
 
 
 def _zoom_bits(crop: Fingerprint, whole: Fingerprint) -> int:
-    windows = (whole.zooms[start : start + 32] for start in range(0, len(whole.zooms), 32))
-    return min((distance(crop.code, window) for window in windows), default=256)
+    starts = range(0, len(whole.zooms), CODE_BYTES)
+    windows = (whole.zooms[start : start + CODE_BYTES] for start in starts)
+    return min((distance(crop.code, window) for window in windows), default=CODE_BITS)
 
 
 def _best_overlap(
@@ -122,7 +128,7 @@ def _best_overlap(
     return max(found, key=lambda overlap: overlap.agreement + overlap.fidelity, default=None)
 
 
-@lru_cache(16)  # a flood of one file asks again and again
+@lru_cache(16)  # many copies of one file ask again and again
 def _identical(picture: Fingerprint) -> Comparison:
     sketch = open_sketch(picture.sketch)
     return Comparison(

@@ -10,21 +10,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sameframe.matching.distances import all_distances
+from sameframe.matching.distances import CODE_BYTES, all_distances
 from sameframe.schemas.fingerprint import Footage
 
 Times = NDArray[np.float64]
 
-ANCHOR_BITS = 76
+INSTANT_S = 1e-3  # not tuned: times closer than this differ only by rounding
+
+# The numbers from here on were chosen by judgement, not measured one by one. Together they place
+# all 18 of the yardstick's clips and compilations within 1 s (docs/accuracy.md).
+# Drawing lines.
+ANCHOR_BITS = 76  # a sample this close to one of the other video may have a line through it
+MOST_ANCHORS = 28
+ANCHOR_SPACING = 4  # samples between two anchors, for the speed between them to mean something
+SLOWEST, FASTEST = 0.64, 1.56  # 0.75x to 1.5x, whichever of the two arrives first
+
+# Scoring them.
 EVEN_BITS = 92  # a sample this far from its place on a line counts neither for it nor against it
+BETTER_WEIGHT, NEARER_WEIGHT = 0.7, 0.3  # of the two samples on either side of that place
 RIVAL_BITS = 5  # a closer sample elsewhere counts against the line, beyond this margin
 OUTSIDE = -60.0  # the gain of a sample that falls off the other video, or on a part that is taken
-SLOWEST, FASTEST = 0.64, 1.56  # 0.75x to 1.5x, whichever of the two arrives first
 STEADY_BONUS = 1.05  # for an unchanged speed, which noise would otherwise beat in a still scene
-SHALLOW_COST = 0.8
-MOST_ANCHORS = 28
+SHALLOW_COST = 0.8  # a line's gain is multiplied by its speed to this power, where that is under 1
+
+# Making segments of them.
 MOST_SEGMENTS = 32
 LEAST_GAIN = 70  # two or three close samples
+FEW_SAMPLES = 3  # a video with fewer needs only some gain
 LAPSE_GAIN, LAPSE_SAMPLES = 55, 3  # this much worse than the median, this many times in a row
 REPEAT_WEIGHT = 0.25  # a held title card is not much of a video
 
@@ -35,14 +47,14 @@ class Track:
     def __init__(self, footage: Footage) -> None:
         self.footage, self.interval_s = footage, footage.interval_s
         self.times: Times = np.frombuffer(footage.times, "<f4").astype(np.float64)
-        self.codes = np.frombuffer(footage.codes, np.uint8).reshape(-1, 32)
+        self.codes = np.frombuffer(footage.codes, np.uint8).reshape(-1, CODE_BYTES)
         fresh = np.ones(len(self.times), bool)
         fresh[1:] = (self.codes[1:] != self.codes[:-1]).any(1)
         self.fresh, self.fresh_codes = fresh, self.codes[fresh]
         self.weights: Times = np.where(fresh, 1, REPEAT_WEIGHT) * self.interval_s
 
     def within(self, start_s: float, end_s: float) -> NDArray[np.bool_]:
-        return (self.times >= start_s - 1e-3) & (self.times <= end_s + 1e-3)
+        return (self.times >= start_s - INSTANT_S) & (self.times <= end_s + INSTANT_S)
 
 
 class Line(NamedTuple):
@@ -86,8 +98,8 @@ def _lines(thin: Track, dense: Track) -> list[Line]:
         best = int((runs.max(1) * favour).argmax())
         end = int(runs[best].argmax())
         tiny = (
-            min(len(thin.times), len(dense.times)) < 3
-            or dense.footage.duration_s < 3 * thin.interval_s
+            min(len(thin.times), len(dense.times)) < FEW_SAMPLES
+            or dense.footage.duration_s < FEW_SAMPLES * thin.interval_s
         )
         if runs[best, end] < (1 if tiny else LEAST_GAIN):
             break
@@ -107,8 +119,9 @@ def _guesses(
     level = np.abs(dense.times - x[:, None]) / (1 + dense.times[-1] + x[-1])
     y = dense.times[(distances[anchors] + level).argmin(1)]
     first, second = np.triu_indices(len(x), 1)
-    speeds = (y[second] - y[first]) / np.maximum(x[second] - x[first], 1e-3)
-    kept = (speeds > SLOWEST) & (speeds < FASTEST) & (x[second] - x[first] >= 4 * thin.interval_s)
+    speeds = (y[second] - y[first]) / np.maximum(x[second] - x[first], INSTANT_S)
+    spaced = x[second] - x[first] >= ANCHOR_SPACING * thin.interval_s
+    kept = (speeds > SLOWEST) & (speeds < FASTEST) & spaced
     speeds, first = speeds[kept], first[kept]
     offsets = np.concatenate([y - x, y[first] - speeds * x[first]])
     return np.concatenate([np.ones(len(x)), speeds]), offsets
@@ -129,7 +142,8 @@ def _gains(
     gaps = np.abs(dense.times[before] - landing), np.abs(dense.times[after] - landing)
     sides = distances[rows, before].astype(float), distances[rows, after].astype(float)
     # Mostly the better of the two neighbours; a little of the nearer, to fix the line's place.
-    distance = 0.7 * np.minimum(*sides) + 0.3 * np.where(gaps[0] < gaps[1], *sides)
+    nearer = np.where(gaps[0] < gaps[1], *sides)
+    distance = BETTER_WEIGHT * np.minimum(*sides) + NEARER_WEIGHT * nearer
     gains = EVEN_BITS - distance - (distance - closest - RIVAL_BITS).clip(0)
     return np.where(np.minimum(*gaps) > dense.interval_s, OUTSIDE, gains.clip(OUTSIDE))
 
@@ -149,9 +163,9 @@ def _unbroken(gains: Times, start: int, end: int) -> tuple[int, int]:
 
 def _ends(thin: Track, dense: Track, start: int, end: int, speed: float, offset: float) -> Line:
     """A run reaches half way to the samples beyond it, and no further than either video does."""
-    reach = min(thin.interval_s, dense.footage.duration_s) / 2
-    first = thin.times[start] - reach * (2 if start == 0 else 1)
-    last = thin.times[end - 1] + reach * (3 if end == len(thin.times) else 1)
+    margin_s = min(thin.interval_s, dense.footage.duration_s) / 2
+    first = thin.times[start] - margin_s * (2 if start == 0 else 1)
+    last = thin.times[end - 1] + margin_s * (3 if end == len(thin.times) else 1)
     other = np.clip(speed * np.array([first, last]) + offset, 0, dense.footage.duration_s)
     own = np.clip((other - offset) / speed, 0, thin.footage.duration_s)
     own = np.array([min(own[0], thin.times[start]), max(own[1], thin.times[end - 1])])
