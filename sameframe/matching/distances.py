@@ -10,6 +10,7 @@ from sameframe.schemas.fingerprint import CODE_BITS, REGIONS, Fingerprint, Media
 
 CODE_BYTES = CODE_BITS // 8
 # Chosen by judgement, not measured.
+# `test_the_licence_preset_surfaces_quarter_crops` depends on ZOOM_BITS.
 ZOOM_BITS = 94  # from a crop's code to a zoom of its original; search and verification share it
 ROWS_AT_ONCE = 128  # bounds memory, and changes no result
 

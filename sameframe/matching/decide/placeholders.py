@@ -17,7 +17,7 @@ from sameframe.schemas.policy import DEFAULT_POLICY, compile_policy
 from sameframe.schemas.video import Facts, Video
 
 # Unrelated videos that must change to one picture. Two may be a creator, and a thief who follows.
-# Chosen by judgement, not measured.
+# Chosen by judgement, not measured. The placeholder tests in `test_lifetime.py` depend on it.
 SEVERAL = 3
 
 _DEFAULT = compile_policy(DEFAULT_POLICY)

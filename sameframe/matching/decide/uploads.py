@@ -18,6 +18,7 @@ from sameframe.schemas.video import Facts, Recency, Sighting, Video
 
 # A `seen_at` later than this after its arrival is a wrong clock's, and must not overrule all until
 # then. It allows for any time zone that was left off. Chosen by judgement, not measured.
+# `test_a_clock_that_is_years_ahead_does_not_freeze_a_video` depends on it.
 AHEAD_NS = 86_400 * 10**9
 
 

@@ -21,6 +21,7 @@ _session = cache(lambda: open_session(MODEL_FILE))
 Chroma = NDArray[np.complex64]  # Cb + i Cr, so that a shift of hue is a product
 
 # What counts as a change. Chosen by judgement, not measured.
+# `test_episodes_stay_visible` depends on the first two.
 PLAIN_LEVELS = 36  # a difference of grey that no re-encoding makes
 FAINT_LEVELS = 14  # the same, in a picture with little contrast
 LEVELS_A_SPREAD = 1.2  # between those two, it follows the picture's standard deviation

@@ -20,6 +20,7 @@ from sameframe.schemas.evidence import Comparison, Segment, Stretch, Timeline
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Keyframe
 
 # What counts as the same movement. Chosen by judgement, not measured.
+# `test_takes_before_one_fixed_camera` depends on MOVED_LEVELS.
 MOVED_LEVELS = 10  # a change of grey that re-encoding does not make
 MOVED_SHARE = 0.002  # of the picture; a speaker's lips are about this
 NEW_SCENE = 0.6  # the share of the picture that changes, when no camera is fixed
