@@ -71,7 +71,9 @@ async def media_of(file: File, fingerprinter: Fingerprinter) -> Media:
 
 def stand_in(media: Media) -> Video:
     """For a file that is in no library."""
-    verdict = Verdict(video_id="", revision=0, status="unique", reason="")
+    verdict = Verdict(
+        video_id="", revision=0, status="unique", reason="", cause="first_of_its_kind"
+    )
     return Video(verdict, Facts(), since=1, footage=media.footage.digest if media.footage else None)
 
 

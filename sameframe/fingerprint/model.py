@@ -35,6 +35,8 @@ TAKES_EMPTY_BATCH = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (
 
 
 class Description(NamedTuple):
+    """What the model makes of one picture."""
+
     code: bytes
     layout: bytes  # its cells, row by row
     zooms: bytes
@@ -56,6 +58,8 @@ def read_centroids(file: Path) -> bytes:
 
 
 class Model:
+    """The network that turns a picture into the codes that are searched for."""
+
     def __init__(self, file: Path) -> None:
         self.name = model_name(file)
         self._session = open_session(file)

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from itertools import islice
-from typing import Literal
+from typing import Literal, cast
 
 import msgspec
 from msgspec import Struct
@@ -23,6 +23,7 @@ from sameframe.hash_import.index import HashIndex
 from sameframe.hash_import.table import GONE, OldRow
 from sameframe.matching.decide.clusters import root
 from sameframe.matching.decide.imported_hashes import closest, hash_match
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.fingerprint import Hashes
 from sameframe.schemas.ledger import Failed, Imported, new_act
@@ -90,6 +91,13 @@ def is_read(video: Video | None) -> bool:
     return bool(video and (video.digest or video.footage))
 
 
+def _failure(row: OldRow, video: Video | None) -> tuple[FailureCause, str]:
+    """Why a row has no picture, as a code and in words."""
+    if row.upload.thumbnail_url != GONE and video and video.failure:
+        return cast(FailureCause, video.verdict.cause), video.failure
+    return "not_found", "the imported table names no thumbnail"
+
+
 def _named(cell: str, videos: Mapping[str, object], row_ids: Mapping[str, str]) -> str | None:
     whole = cell.removesuffix(".0")  # pandas makes floats of whole numbers with gaps
     for name in (cell, whole):
@@ -106,7 +114,8 @@ class Importer:
 
     async def read(self, rows: Iterable[OldRow]) -> AsyncGenerator[Verdict, None]:  # 1
         self._hashes: dict[str, Hashes] = {}  # of every row
-        self._gone: dict[str, tuple[OldRow, str]] = {}  # with the cause
+        self._failures: dict[str, tuple[FailureCause, str]] = {}
+        self._gone: dict[str, OldRow] = {}
         said, row_ids, waiting = dict[str, str | None](), dict[str, str](), deque[OldRow]()
 
         def uploads() -> Iterator[Upload]:
@@ -118,7 +127,7 @@ class Importer:
                 if row.row_id:
                     row_ids[row.row_id] = video_id
                 if row.upload.thumbnail_url == GONE:
-                    self._gone[video_id] = row, "the imported table names no thumbnail"
+                    self._gone[video_id] = row
                 else:
                     waiting.append(row)
                     yield row.upload
@@ -127,8 +136,7 @@ class Importer:
             async for verdict in verdicts:
                 row = waiting.popleft()
                 if verdict.status == "failed":
-                    cause = verdict.reason.removeprefix("Not judged: ").removesuffix(".")
-                    self._gone[verdict.video_id] = row, cause
+                    self._gone[verdict.video_id] = row
                 yield verdict
         self._decisions = Decisions(said, row_ids)
 
@@ -137,7 +145,10 @@ class Importer:
         videos, gone = (await current_folder(self._library.backend)).videos, list[str]()
         for page in pages([*self._gone], PAGE):
             found = await videos.get(page)
-            gone += [video_id for video_id in page if not is_read(found.get(video_id))]
+            for video_id in page:
+                if not is_read(video := found.get(video_id)):
+                    gone.append(video_id)
+                    self._failures[video_id] = _failure(self._gone[video_id], video)
         if not gone:
             return []
         # The table's own hashes are all made one way, so they compare best with each other.
@@ -155,7 +166,7 @@ class Importer:
             await self._library.backend.submit(
                 [self._entry(v, copies[v], table, library) for v in page]
             )
-        return [fault for video_id in gone if (fault := self._gone[video_id][0].fault)]
+        return [fault for video_id in gone if (fault := self._gone[video_id].fault)]
 
     async def counts(self) -> tuple[int, int]:
         """The table's videos that have a picture, and those that have none."""
@@ -203,14 +214,17 @@ class Importer:
     def _entry(
         self, video_id: str, copies: list[str], table: HashIndex, library: HashIndex
     ) -> Failed:
-        (row, cause), hashes = self._gone[video_id], self._hashes[video_id]
-        hints = [hint for index in (table, library) for hint in index.near([hashes], video_id)]
+        row, hashes = self._gone[video_id], self._hashes[video_id]
+        code, cause = self._failures[video_id]
+        matches = [match for index in (table, library) for match in index.near([hashes], video_id)]
         original = self._decisions.originals.get(video_id)
         # A copy that has a picture was judged before this entry, so the tie is shown from here.
         for other in filter(None, [original, *copies]):
-            hint = hash_match(other, hashes, self._hashes.get(other, NO_HASHES))
-            hints.append(replace(hint, decided=True))
+            match = hash_match(other, hashes, self._hashes.get(other, NO_HASHES))
+            matches.append(replace(match, decided=True))
         table.add(video_id, hashes)
         said = msgspec.msgpack.encode([upload_key(row.upload), hashes, original])
         key = hashlib.blake2b(said, digest_size=16).digest()
-        return Failed(key, row.upload, cause, old=Imported(hashes, tuple(closest(hints))))
+        return Failed(
+            key, row.upload, cause, code=code, old=Imported(hashes, tuple(closest(matches)))
+        )

@@ -84,7 +84,7 @@ class ImportedHashSearch:
     def __init__(self, index: HashIndex, seq: int) -> None:
         self._index, self.seq = index, seq  # the last entry noted
 
-    def hints(self, entry: Entry) -> tuple[HashMatch, ...]:
+    def matches(self, entry: Entry) -> tuple[HashMatch, ...]:
         event, picture = entry.event, entry.media and entry.media.picture
         if not (self._index and isinstance(event, Uploaded) and picture):
             return ()

@@ -33,6 +33,8 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 
 
 class Decoded(NamedTuple):
+    """A picture's pixels at working size, and the size that it had."""
+
     pixels: Pixels
     width: int  # of the upright picture at full size
     height: int
@@ -70,7 +72,8 @@ def decoding() -> Iterator[None]:
         known = "JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP"
         raise DecodeError(f"the file is not a {known} picture") from None
     except Image.DecompressionBombError:
-        raise DecodeError(f"the picture has more than {MAX_PIXELS:,} pixels") from None
+        why = f"the picture has more than {MAX_PIXELS:,} pixels"
+        raise DecodeError(why, code="too_large") from None
     except Exception as error:  # decoders report damage under many exception types
         raise DecodeError(f"the picture is damaged or truncated ({error})".strip()) from None
 
@@ -111,8 +114,8 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.mode == "RGBA":
         # White is what most programs flatten onto, but a white logo would vanish into it.
         alpha = image.getchannel("A")
-        seen = ImageStat.Stat(image.convert("L"), alpha)
-        page = Image.new("RGB", image.size, "black" if seen.extrema[0][0] > 230 else "white")
+        opaque = ImageStat.Stat(image.convert("L"), alpha)
+        page = Image.new("RGB", image.size, "black" if opaque.extrema[0][0] > 230 else "white")
         page.paste(image, mask=alpha)
         return page
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):

@@ -19,6 +19,8 @@ REFUSED = "refused://local-file"
 
 
 class MediaRoot:
+    """The one folder whose files an upload from another program may name."""
+
     def __init__(self, folder: Path | None) -> None:
         if folder and not folder.is_dir():
             raise InputError(f"the media root {folder} is not a folder")
@@ -35,7 +37,7 @@ class MediaRoot:
         why = "outside the worker's" if self._folder else "and the worker has no"
         key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
         cause = f"{masked_address(str(refused[0])):.200} is a local file, {why} --media-root"
-        return Failed(key.digest(), confined, cause)
+        return Failed(key.digest(), confined, cause, code="refused_address")
 
     def _inside(self, file: Path) -> str | None:
         if self._folder:

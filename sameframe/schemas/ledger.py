@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sameframe.schemas.causes import FailureCause
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.evidence import HashMatch
 from sameframe.schemas.fingerprint import Fingerprint, Footage, Hashes, Media
@@ -90,7 +91,7 @@ class Imported(Struct, frozen=True, array_like=True):
     """What someone's own table still knows of a thumbnail that is gone."""
 
     hashes: Hashes
-    hints: tuple[HashMatch, ...]  # among that table's other rows, and the library as it was
+    hash_matches: tuple[HashMatch, ...]  # among that table's other rows, and the library as it was
 
 
 class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
@@ -98,10 +99,11 @@ class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
 
     key: bytes
     upload: Upload
-    cause: str
+    cause: str  # in words
     transient: bool = False
     old: Imported | None = None
     received: int = 0
+    code: FailureCause = "unknown"  # the `cause` of its verdict
 
     @property
     def video_id(self) -> str:
@@ -109,6 +111,8 @@ class Failed(Struct, frozen=True, tag="failed", omit_defaults=True):
 
 
 class PolicySet(Struct, frozen=True, tag="policy"):
+    """The library's policy changes, and every verdict is decided again."""
+
     policy: Policy
 
 
@@ -157,12 +161,15 @@ class Uploaded(Struct, frozen=True):
     first_received: int  # earlier than `received`, if the very same upload was sent before
     content: Content | None = None
     media: Media | None = None  # only in the entry that brings the content
-    cause: str | None = None  # why it could not be read
+    cause: str | None = None  # why it could not be read, in words
     old: Imported | None = None
     overwrites: bool = False  # the video's earlier content is gone
+    code: FailureCause = "unknown"  # see `Failed`
 
 
 class Entry(Struct, frozen=True):
+    """An event with its place in the ledger."""
+
     seq: int  # from 1, without gaps
     at: datetime
     event: Uploaded | PolicySet | Act | Charted | Erased

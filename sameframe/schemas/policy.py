@@ -17,6 +17,8 @@ Treatment = Literal["duplicate", "related", "ignored"]
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
+    """What a library counts as a copy: a tolerance, and any exceptions to it."""
+
     tolerance: float
     overrides: dict[str, float] = {}  # single thresholds, by name
     edits: dict[Kind, Treatment] = {}  # what a copy with that edit is; a clip is related by default
@@ -51,8 +53,8 @@ class Thresholds(NamedTuple):
     """Each with its value at the KNOTS; between them it runs straight.
 
     The values at 10 were chosen on labelled streams of real thumbnails, photographs and catalogue
-    shots (docs/internals/accuracy.md). Past 25 nothing more is hidden: the rest of the dial links more
-    doubtful matches, for a person to look at.
+    shots (docs/internals/accuracy.md). Past 25 nothing more is hidden: the rest of the dial links
+    more doubtful matches, for a person to look at.
     """
 
     # To hide an upload: see `Comparison` for what each measures.

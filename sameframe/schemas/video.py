@@ -27,6 +27,8 @@ class Facts(Struct, frozen=True):
 
 
 class Video(Struct, frozen=True):
+    """The stored record of one video: its verdict, and what later decisions need."""
+
     verdict: Verdict
     facts: Facts
     since: int | None = None  # the ledger entry of its first fingerprint, or of imported hashes
@@ -43,6 +45,7 @@ class Video(Struct, frozen=True):
     placeholders: tuple[int, ...] = ()  # the entries in which it showed one
     latest: Recency | None = None  # of its newest upload
     earlier: dict[str, Recency] = {}  # of the fields that its newest upload was silent on
+    failure: str | None = None  # what went wrong, as a phrase, while its verdict is `failed`
 
 
 class Sighting(Struct, frozen=True, array_like=True, omit_defaults=True):

@@ -4,9 +4,8 @@ from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from sameframe.replay.dry_run import HistorySource
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.ledger import Event, new_act
 from sameframe.schemas.policy import Policy
@@ -15,7 +14,10 @@ from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.folder import Folder
-from sameframe.streams.local_library import LocalLibrary
+
+if TYPE_CHECKING:  # both load NumPy
+    from sameframe.replay.dry_run import HistorySource
+    from sameframe.streams.local_library import LocalLibrary
 
 Arrivals = AsyncIterable[Upload | Received | Chart]
 
@@ -37,10 +39,10 @@ class Backend(Protocol):
     async def submit(self, events: Sequence[Event]) -> list[Verdict]:
         """Appends to the ledger, waits for the outcomes, and gives the verdicts in them."""
 
-    async def local(self) -> LocalLibrary:
+    async def local(self) -> "LocalLibrary":
         """The folder, with every verdict that this backend has given so far."""
 
-    def history(self) -> AbstractAsyncContextManager[HistorySource]:
+    def history(self) -> AbstractAsyncContextManager["HistorySource"]:
         """The policies and the measurements, which do not change while the block lasts."""
 
     def verdicts(self, follow: bool) -> AsyncGenerator[Verdict, None]:
