@@ -1,61 +1,84 @@
-"""The whole flow.
+"""The whole flow: the topics, and the stages that read and write them.
 
-    uploads ─▶ Fingerprinter ─▶ ledger ─▶ Matcher x S ─▶ answers ─▶ Resolver ─▶ outcomes ─▶ Videos
-               fetch, decode,   the one   search, verify,           combine,    verdicts    SQLite
-               fingerprint      order     then add                  decide
+    uploads ─▶ fingerprinter ─▶ ledger ─▶ matcher x S ─▶ answers ─▶ resolver ─▶ outcomes ─▶ writer
 
-The agents know no transport. Left of the ledger, uploads are independent and any process may work
-on them (`intake.py`). Right of it, one process takes entries in order (`embedded.py`).
-A removal sends one question the other way: the resolver names the uploads to search for again.
-
-On Kafka (`kafka/worker.py`) each arrow is a topic and each agent a consumer group:
-
-    uploads ─▶ fingerprinting ─▶ ledger ─▶ matching x S ─▶ answers ─▶ resolving ─▶ verdicts
-                 ▲       ▼          │                                   ▲    ▼
-                 retries            ├───────────────────────────────────┘  outcomes
-                                    └───────────────────────────────────▶ writing ─▶ SQLite
+On Kafka each stage is a Faust agent in a consumer group of its own (`kafka/worker.py`). Embedded,
+the ledger is a table, and the stages after it take turns in one process (`embedded/runtime.py`).
 """
 
-from collections.abc import AsyncIterator, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from types import UnionType
+from typing import Any, Generic, Literal, TypeVar
 
-from sameframe.agents.resolver import resolve, to_search_again
-from sameframe.matching.index.shortlists import combine
-from sameframe.replay.outcomes import Record
-from sameframe.schemas.evidence import Evidence, ShardAnswer
-from sameframe.schemas.ledger import Entry, Uploaded, runs
-from sameframe.schemas.upload import video_key
-from sameframe.store.videos import Videos
+from sameframe.schemas.chart import Chart
+from sameframe.schemas.messages import (
+    Answers,
+    Appended,
+    DeadLetter,
+    Opening,
+    Outcomes,
+    Receipts,
+    Retry,
+    Searches,
+)
+from sameframe.schemas.upload import Upload
+from sameframe.schemas.verdict import Verdict
+
+Record = TypeVar("Record")
 
 
-class Shards(Protocol):
-    """All of them, as the resolver sees them. For an entry, each gives one answer."""
+@dataclass(frozen=True)
+class Topic(Generic[Record]):
+    """A named stream of one type of record."""
 
-    async def answer(self, entries: Sequence[Entry]) -> Sequence[Sequence[ShardAnswer]]: ...
+    name: str
+    record: type[Record] | UnionType
+    partitions: Literal["one", "many", "per shard"] = "one"
+    days: int | None = None  # how long a record is kept; None is for ever
+    compacted: bool = False  # only each key's last record is kept
 
-    def search_again(
-        self, entry: Entry, earlier: Sequence[int]
-    ) -> AsyncIterator[Sequence[ShardAnswer]]: ...
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of the flow. It follows the first topic that it reads, and joins in the others."""
+
+    name: str
+    reads: tuple[Topic[Any], ...] = ()
+    writes: tuple[Topic[Any], ...] = ()  # its main output first; any stage may write dead letters
+    part_of: "Stage | None" = None  # it runs in that stage's role, and has none of its own
+    sharded: bool = False  # each partition of SHARDS is one instance, which reads all the input
+
+    @property
+    def role(self) -> str:
+        """The word by which `sameframe worker` is told to run it."""
+        return (self.part_of or self).name
 
 
-async def judge(entries: Sequence[Entry], shards: Shards, store: Videos, record: Record) -> None:
-    """Take durable ledger entries to recorded verdicts.
+TOPICS: tuple[Topic[Any], ...] = (
+    UPLOADS := Topic[Upload | Chart]("uploads", Upload | Chart, "many", days=30),
+    RETRIES := Topic("retries", Retry, "many", days=30),
+    LEDGER := Topic[Opening | Appended]("ledger", Opening | Appended),
+    SHARDS := Topic("shards", type(None), "per shard", days=1),  # stays empty
+    ANSWERS := Topic("answers", Answers, "per shard", days=7),
+    SEARCHES := Topic("searches", Searches, days=7),  # what a removal has the shards search again
+    OUTCOMES := Topic("outcomes", Outcomes),
+    VERDICTS := Topic("verdicts", Verdict, "many", compacted=True),
+    RECEIPTS := Topic("receipts", Receipts, days=1),
+    DEAD_LETTERS := Topic("dead-letters", DeadLetter, days=30),
+)
 
-    1. Where an entry takes content away, the shards search again for the uploads that met it.
-    2. Each shard searches, verifies, and adds its own pictures, in memory.
-    3. The resolver decides, in order. One transaction records the evidence, the verdicts and the
-       place reached.
+STAGES = (
+    FINGERPRINTER := Stage("fingerprinter", reads=(UPLOADS,), writes=(LEDGER, RETRIES)),
+    RETRIER := Stage("retries", reads=(RETRIES,), writes=(LEDGER, RETRIES), part_of=FINGERPRINTER),
+    MATCHER := Stage("matcher", reads=(LEDGER, SEARCHES), writes=(ANSWERS,), sharded=True),
+    RESOLVER := Stage(
+        "resolver",
+        reads=(LEDGER, ANSWERS),
+        writes=(OUTCOMES, VERDICTS, RECEIPTS, SEARCHES, LEDGER),
+    ),
+    WRITER := Stage("writer", reads=(OUTCOMES, LEDGER)),  # into the library's SQLite file
+    RENDERER := Stage("renderer"),  # from that file to the feeds
+)
 
-    A crash before 3 ends loses nothing: the entries are judged again, to the same result.
-    """
-    for run in runs(entries):
-        evidence, again = dict[int, Evidence](), dict[int, str]()
-        if run[0].searches_again:  # 1
-            again = await to_search_again(store, run[0])
-            async for answers in shards.search_again(run[0], [*again]):
-                seq = answers[0].seq
-                evidence[seq] = combine(answers, video_key(again[seq]))
-        for entry, answers in zip(run, await shards.answer(run), strict=True):  # 2
-            if isinstance(event := entry.event, Uploaded) and event.media:
-                evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
-        await resolve(store, record, run, evidence, again)  # 3
+# These take the ledger's entries in its one order, each after the stage before it.
+ORDERED_STAGES = tuple(stage for stage in STAGES if LEDGER in stage.reads)

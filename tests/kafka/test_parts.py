@@ -23,7 +23,7 @@ from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent
 from sameframe.store.database import Database
 from sameframe.store.replica import Replica
-from sameframe.streams.kafka.claim import Claim
+from sameframe.streams.kafka.consumer import Assignment, Batches
 from sameframe.streams.kafka.settings import load_settings
 from sameframe.streams.kafka.wire import Message, Partition, packs
 from tests.histories import NOW
@@ -144,18 +144,18 @@ def test_the_first_outcome_stands_and_a_gap_is_fatal(tmp_path):
 
 
 @pytest.mark.parametrize(("size", "most"), [(10, 256), (900_000, 2)])
-def test_a_backlog_is_taken_a_bounded_batch_at_a_time_and_once(size, most):
+def test_a_backlog_is_taken_a_bounded_batch_at_a_time(size, most):
+    assignment, value = Assignment(Partition("t"), start=0), bytes(size)
+
+    async def flood():
+        for offset in range(600):
+            yield assignment, Message("t", 0, offset, value, {})
+
     async def run():
-        claim, taken = Claim(Partition("t"), start=0), []
-
-        async def flood():
-            for offset in [*range(300), *range(600)]:
-                await claim.put(Message("t", 0, offset, value, {}))
-
-        flooding, value = asyncio.create_task(flood()), bytes(size)
-        while sum(map(len, taken)) < 600:
-            taken.append([message.offset for message in await claim.take()])
-        await flooding
+        taken = []
+        async with Batches(flood()) as batches:
+            while sum(map(len, taken)) < 600:
+                taken.append([message.offset for message in await batches.take(assignment)])
         return taken
 
     taken = asyncio.run(run())

@@ -22,8 +22,8 @@ from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
 from sameframe.streams.batches import batches
 from sameframe.streams.embedded.intake import BATCH, WINDOW, intake
+from sameframe.streams.judge import judge
 from sameframe.streams.rechecking import rechecking
-from sameframe.streams.topology import judge
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
 REBUILD_BATCH = 2000

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -23,6 +23,7 @@ from sameframe.streams.kafka.reader import Reader
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.topics import Topics
 from sameframe.streams.kafka.wire import Codec, Message, Partition, Record
+from sameframe.streams.topology import DEAD_LETTERS, Stage, Topic
 
 PRODUCER_BATCH_BYTES = 512 * 1024  # half of the smallest topic's limit
 
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Outgoing(NamedTuple):
+    """A message that is ready to be sent."""
+
     topic: str
     value: bytes
     key: bytes | None = None
@@ -38,6 +41,8 @@ class Outgoing(NamedTuple):
 
 
 class Broker:
+    """The connection to one library's topics."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.admin = AIOKafkaAdminClient(**settings.client)
@@ -95,7 +100,7 @@ class Broker:
         letter = DeadLetter(
             topic=topic, partition=partition, offset=offset, cause=cause, value=start
         )
-        await self.send([Outgoing(self.topics["dead-letters"], msgspec.json.encode(letter))])
+        await self.send([Outgoing(self.topics[DEAD_LETTERS.name], msgspec.json.encode(letter))])
 
     async def reject_foreign(self, messages: Iterable[Message]) -> None:
         for message in messages:
@@ -188,3 +193,22 @@ class Broker:
                 "change it with `sameframe replay --tolerance N --apply`"
             )
         return opening
+
+
+class Producer:
+    """Makes one stage's messages, for the topics that the topology lets it write."""
+
+    def __init__(self, broker: Broker, stage: Stage) -> None:
+        self._broker, self._stage = broker, stage
+
+    def message(self, topic: Topic[Record], record: Record, partition: int | None = 0) -> Outgoing:
+        return self._broker.internal(self._declared(topic), record, partition)
+
+    def json(self, topic: Topic[Any], key: str, text: str) -> Outgoing:
+        """For a public topic, a record that is already encoded."""
+        return Outgoing(self._broker.topics[self._declared(topic)], text.encode(), key.encode())
+
+    def _declared(self, topic: Topic[Any]) -> str:
+        if topic not in self._stage.writes:
+            raise ValueError(f"the topology does not let {self._stage.name} write {topic.name}")
+        return topic.name

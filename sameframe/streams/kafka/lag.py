@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
@@ -11,8 +11,8 @@ from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.reader import Reader
 from sameframe.streams.kafka.wire import Partition
+from sameframe.streams.topology import DEAD_LETTERS, SHARDS, STAGES, WRITER, Stage
 
-INPUTS = {"fingerprinter": "uploads", "retries": "retries", "resolver": "ledger"}
 # How much of a backlog is read to count it: about 10,000 uploads, well within a scrape's time.
 COUNTED_BYTES = 4 << 20
 RECORD_BYTES = 100  # roughly what a message takes beside its value
@@ -31,42 +31,41 @@ class _Backlog:
 
 
 async def kafka_status(broker: Broker) -> KafkaStatus:
-    opening, topics = await broker.opening(), broker.topics
+    opening = await broker.opening()
     workers, resolved = await members(broker), await broker.resolved()
-    kinds = (*INPUTS.values(), "outcomes", "dead-letters")
-    spans = await broker.spans(place for kind in kinds for place in broker.partitions(kind))
-
-    async def unfinished(group: str, kind: str) -> dict[Partition, range]:
-        done = await _committed(broker, group) if group in workers else {}
-        return {
-            place: range(max(done.get(place, 0), spans[place].start), spans[place].stop)
-            for place in broker.partitions(kind)
-        }
-
-    inputs = {group: await unfinished(group, kind) for group, kind in INPUTS.items()}
-    backlogs = await _backlogs(broker, dict(ChainMap(*inputs.values())))
-
-    def stage(group: str) -> StageStatus:
-        lag = sum(backlogs[place].count() for place in inputs[group])
-        return StageStatus(group, lag, workers.get(group, 0))
-
-    stages = [stage("fingerprinter"), stage("retries")]
-    for place in broker.partitions("answers"):
-        last = await broker.last(wire.ANSWERS, place)
-        # A shard answers before the resolver commits, and its answers expire.
-        lag = backlogs[broker.partition("ledger")].count(last.offset if last else 0)
-        stages.append(StageStatus(f"matcher-{place.partition}", lag, workers.get("matcher", 0)))
-    stages.append(stage("resolver"))
-    for group in sorted(group for group in workers if group.startswith("writer-")):
-        [(place, waiting)] = (await unfinished(group, "outcomes")).items()
-        first = await broker.first(wire.OUTCOMES, place, waiting)
-        lag = len(range(first.outcomes[0].seq, resolved + 1)) if first else 0
-        stages.append(StageStatus(group, lag, workers[group]))
+    stages = [stage for stage in STAGES if stage.reads]
+    # A shard answers before the resolver commits, so its backlog lies within the resolver's.
+    waiting = {
+        stage: await _uncommitted(broker, stage, stage.name, workers)
+        for stage in stages
+        if not (stage.sharded or stage is WRITER)
+    }
+    backlogs = await _backlogs(broker, dict(ChainMap(*waiting.values())))
+    statuses = []
+    for stage in stages:
+        if stage.sharded:
+            backlog = backlogs[broker.partition(stage.reads[0].name)]
+            for place in broker.partitions(stage.writes[0].name):
+                last = await broker.last(wire.ANSWERS, place)
+                name, lag = (
+                    f"{stage.name}-{place.partition}",
+                    backlog.count(last.offset if last else 0),
+                )
+                statuses.append(StageStatus(name, lag, workers.get(stage.name, 0)))
+        elif stage is WRITER:  # it has a group for each folder
+            for group in sorted(name for name in workers if name.startswith(f"{stage.name}-")):
+                [(place, offsets)] = (await _uncommitted(broker, stage, group, workers)).items()
+                first = await broker.first(wire.OUTCOMES, place, offsets)
+                lag = len(range(first.outcomes[0].seq, resolved + 1)) if first else 0
+                statuses.append(StageStatus(group, lag, workers[group]))
+        else:
+            lag = sum(backlogs[place].count() for place in waiting[stage])
+            statuses.append(StageStatus(stage.name, lag, workers.get(stage.name, 0)))
     return KafkaStatus(
-        stages=stages,
+        stages=statuses,
         ledger=resolved,
-        dead_letters=len(spans[broker.partition("dead-letters")]),
-        shards=topics.counts.get("shards", 0),
+        dead_letters=len(await broker.span(broker.partition(DEAD_LETTERS.name))),
+        shards=broker.topics.counts.get(SHARDS.name, 0),
         tolerance=(await broker.policy()).tolerance,
         model=opening.model,
     )
@@ -106,6 +105,15 @@ async def _backlogs(broker: Broker, spans: Mapping[Partition, range]) -> dict[Pa
     return backlogs
 
 
-async def _committed(broker: Broker, group: str) -> dict[Partition, int]:
-    offsets = await broker.admin.list_consumer_group_offsets(broker.topics[group])
-    return {Partition(*place): committed.offset for place, committed in offsets.items()}
+async def _uncommitted(
+    broker: Broker, stage: Stage, group: str, known_groups: Container[str]
+) -> dict[Partition, range]:
+    """The offsets of a stage's input that lie after its group's commits."""
+    spans, done = await broker.spans(broker.partitions(stage.reads[0].name)), {}
+    if group in known_groups:
+        offsets = await broker.admin.list_consumer_group_offsets(broker.topics[group])
+        done = {Partition(*place): committed.offset for place, committed in offsets.items()}
+    return {
+        place: range(max(done.get(place, 0), span.start), span.stop)
+        for place, span in spans.items()
+    }

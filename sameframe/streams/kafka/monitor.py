@@ -6,26 +6,59 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 from aiokafka.errors import KafkaError
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 
 from sameframe.schemas.errors import BrokerError, InputError
 from sameframe.streams.kafka.broker import Broker
+from sameframe.streams.kafka.consumer import Consumer
 from sameframe.streams.kafka.lag import kafka_status
-from sameframe.streams.kafka.member import Member
-from sameframe.streams.kafka.metrics import Metrics
 
 ASK_S = 4  # within the time that probes and scrapers usually allow
 UNANSWERED = (KafkaError, BrokerError, TimeoutError)
 
 
+class Metrics:
+    """What a worker counts, for Prometheus."""
+
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.events = Counter(
+            "sameframe_events", "Events that this worker finished.", ["stage"], registry=registry
+        )
+        self.verdicts = Counter(
+            "sameframe_verdicts", "Verdicts that this worker sent.", ["status"], registry=registry
+        )
+        self.retries = Counter(
+            "sameframe_retries", "Fetches that this worker put off until later.", registry=registry
+        )
+        self.judging = Histogram(
+            "sameframe_judging_seconds", "From the ledger to the verdict.", registry=registry
+        )
+        self.lag = Gauge(
+            "sameframe_lag", "Events that a stage has yet to finish.", ["stage"], registry=registry
+        )
+        self.dead_letters = Gauge(
+            "sameframe_dead_letters", "Messages in the dead-letter topic.", registry=registry
+        )
+
+
 @asynccontextmanager
 async def monitor(
-    address: str, broker: Broker, metrics: Metrics, members: Sequence[Member]
+    address: str, broker: Broker, metrics: Metrics, consumers: Sequence[Consumer]
 ) -> AsyncIterator[str]:
     """Serves at `[HOST:]PORT`, on loopback unless a host is given. Yields its URL."""
 
     async def health(_: web.Request) -> web.Response:
-        faults = [f"{member.group} has yet to join" for member in members if not member.joined]
+        faults = [f"{each.group} has yet to join" for each in consumers if not each.joined]
         try:
             async with asyncio.timeout(ASK_S):
                 await broker.span(broker.partition("ledger"))

@@ -1,6 +1,7 @@
 """Records as Kafka messages. Internal topics carry MessagePack, under a header with its format."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import UnionType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -14,13 +15,11 @@ from sameframe.schemas.messages import (
     Appended,
     Opening,
     Outcomes,
-    Receipts,
-    Retry,
-    Searches,
 )
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent
+from sameframe.streams import topology
 
 Record = TypeVar("Record")
 
@@ -34,11 +33,15 @@ MAX_MESSAGE_BYTES = 8_000_000
 
 
 class Partition(NamedTuple):
+    """One partition of a topic, which is named with its prefix."""
+
     topic: str
     partition: int = 0
 
 
 class Message(NamedTuple):
+    """A message as it was read, not yet decoded."""
+
     topic: str
     partition: int
     offset: int
@@ -61,7 +64,11 @@ def message_from(record: Any) -> Message:
 
 
 class Codec(Generic[Record]):
-    def __init__(self, kind: Any, read_format_2: Callable[[bytes], Record] | None = None) -> None:
+    """Decodes one internal topic's records, in any format that a release has written."""
+
+    def __init__(
+        self, kind: type[Record] | UnionType, read_format_2: Callable[[bytes], Record] | None = None
+    ) -> None:
         self.read: Callable[[bytes], Record] = msgspec.msgpack.Decoder(kind).decode
         self._readers: dict[bytes | None, Callable[[bytes], Record]] = {
             FORMAT: self.read,
@@ -96,12 +103,13 @@ def _old_ledger_record(value: bytes) -> Opening | Appended:
 
 _old_outcomes = msgspec.msgpack.Decoder(OldOutcomes).decode
 
-LEDGER = Codec[Opening | Appended](Opening | Appended, _old_ledger_record)
-RETRIES = Codec[Retry](Retry)
-ANSWERS = Codec[Answers](Answers, lambda _: Answers(0, 0, []))  # the shards answer those again
-SEARCHES = Codec[Searches](Searches)
-OUTCOMES = Codec[Outcomes](Outcomes, lambda value: _old_outcomes(value).upgraded())
-RECEIPTS = Codec[Receipts](Receipts)
+LEDGER = Codec[Opening | Appended](topology.LEDGER.record, _old_ledger_record)
+RETRIES = Codec(topology.RETRIES.record)
+# The shards answer again what they had answered in format 2.
+ANSWERS = Codec(topology.ANSWERS.record, lambda _: Answers(0, 0, []))
+SEARCHES = Codec(topology.SEARCHES.record)
+OUTCOMES = Codec(topology.OUTCOMES.record, lambda value: _old_outcomes(value).upgraded())
+RECEIPTS = Codec(topology.RECEIPTS.record)
 
 
 def appended(messages: Iterable[Message]) -> list[Sent]:

@@ -6,7 +6,9 @@ import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from weakref import WeakKeyDictionary
 
+from faust import Stream
 from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter, is_own_path, upload_key
@@ -18,10 +20,15 @@ from sameframe.schemas.messages import Appended, Retry
 from sameframe.schemas.received import moment_of
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload, parse_json
 from sameframe.streams.kafka import wire
-from sameframe.streams.kafka.broker import Broker
-from sameframe.streams.kafka.claim import Claim
-from sameframe.streams.kafka.metrics import Metrics
+from sameframe.streams.kafka.broker import Broker, Producer
+from sameframe.streams.kafka.consumer import Assignment, Consumer
+from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.wire import Message
+from sameframe.streams.topology import (
+    FINGERPRINTER,
+    LEDGER,
+    RETRIES,
+)
 
 IN_HAND = 1024  # uploads at once, and as many retries
 TICKET_BYTES = 64
@@ -33,7 +40,9 @@ BUSY, BUSY_LINGER_S, LINGER_S = 128, 0.2, 0.01
 log = logging.getLogger(__name__)
 
 
-class Fingerprinting:
+class FingerprinterStage:
+    """The agents of the uploads and of the retries, which share one order for each video."""
+
     def __init__(
         self,
         broker: Broker,
@@ -44,16 +53,20 @@ class Fingerprinting:
     ) -> None:
         self._broker, self._metrics, self._fingerprinter = broker, metrics, fingerprinter
         self._media_root, self._retry_after_s = media_root, retry_after_s
-        # Apart, so that retries that are not yet due take no room from new uploads.
-        self._upload_room, self._retry_room = asyncio.Semaphore(IN_HAND), asyncio.Semaphore(IN_HAND)
+        self._producer = Producer(broker, FINGERPRINTER)
         self._latest: dict[str, asyncio.Event] = {}  # by video: set once it is in line to be sent
-        self._departure: asyncio.Event | None = None
+        self._flush: asyncio.Event | None = None
 
-    async def uploads(self, claim: Claim) -> None:
-        await _each_at_once(claim, self._upload_room, self._upload)
+    async def uploads(self, stream: Stream, consumer: Consumer) -> None:
+        in_flight = InFlight(consumer)
+        async for assignment, message in consumer.messages(stream):
+            await in_flight.start(assignment, message, self._upload)
 
-    async def retries(self, claim: Claim) -> None:
-        await _each_at_once(claim, self._retry_room, self._retry)
+    async def retries(self, stream: Stream, consumer: Consumer) -> None:
+        """An agent of its own, so that retries that are not yet due take no room from uploads."""
+        in_flight = InFlight(consumer)
+        async for assignment, message in consumer.messages(stream):
+            await in_flight.start(assignment, message, self._retry)
 
     async def _upload(self, message: Message) -> None:
         if len(message.value) > MAX_UPLOAD_BYTES:
@@ -71,8 +84,8 @@ class Fingerprinting:
     async def _chart(self, chart: Chart) -> None:
         """It need not wait for its uploads: their times decide, and not their order."""
         record = Appended(datetime.now(UTC), Charted(chart))
-        await self._broker.send([self._broker.internal("ledger", record)])
-        self._metrics.events.labels("fingerprinter").inc()
+        await self._broker.send([self._producer.message(LEDGER, record)])
+        self._metrics.events.labels(FINGERPRINTER.name).inc()
 
     async def _retry(self, message: Message) -> None:
         if message.foreign:
@@ -97,16 +110,16 @@ class Fingerprinting:
             in_line.set()
             if self._latest.get(upload.video_id) is in_line:
                 del self._latest[upload.video_id]
-        await self._next_departure()
+        await self._linger()
         now = datetime.now(UTC)
-        messages = [self._broker.internal("ledger", Appended(now, event, ticket))]
+        messages = [self._producer.message(LEDGER, Appended(now, event, ticket))]
         if isinstance(event, Failed) and event.transient and attempt < len(self._retry_after_s):
             due = now + timedelta(seconds=self._retry_after_s[attempt])
             retry = Retry(upload, attempt + 1, due, received)
-            messages.append(self._broker.internal("retries", retry, None))
+            messages.append(self._producer.message(RETRIES, retry, None))
             self._metrics.retries.inc()
         await self._broker.send(messages)
-        self._metrics.events.labels("fingerprinter").inc()
+        self._metrics.events.labels(FINGERPRINTER.name).inc()
 
     async def _event(self, upload: Upload, received: int) -> UploadEvent:
         if isinstance(confined := self._media_root.confine(upload), Failed):
@@ -122,16 +135,16 @@ class Fingerprinting:
         own_path = isinstance(event, Fingerprinted) and is_own_path(upload)
         return replace(event, own_path=True) if own_path else event
 
-    async def _next_departure(self) -> None:
-        if not self._departure:
-            self._departure = asyncio.Event()
+    async def _linger(self) -> None:
+        if not self._flush:
+            self._flush = asyncio.Event()
             linger_s = BUSY_LINGER_S if len(self._latest) > BUSY else LINGER_S
-            asyncio.get_running_loop().call_later(linger_s, self._depart, self._departure)
-        await self._departure.wait()
+            asyncio.get_running_loop().call_later(linger_s, self._end_linger, self._flush)
+        await self._flush.wait()
 
-    def _depart(self, departure: asyncio.Event) -> None:
-        self._departure = None
-        departure.set()
+    def _end_linger(self, flush: asyncio.Event) -> None:
+        self._flush = None
+        flush.set()
 
 
 def _received(message: Message) -> int:
@@ -142,23 +155,29 @@ def _received(message: Message) -> int:
     return sent if 0 < sent < now + MOST_SKEW_NS else now
 
 
-async def _each_at_once(
-    claim: Claim, room: asyncio.Semaphore, handle: Callable[[Message], Awaitable[None]]
-) -> None:
-    """Others go on past a slow message. Only the committed offset waits for it."""
-    unfinished, end = OrderedDict[int, None](), claim.start
+class InFlight:
+    """The messages in hand. Others go on past a slow one; only the committed offset waits."""
 
-    async def work(message: Message) -> None:
-        await handle(message)
-        del unfinished[message.offset]
-        claim.done = next(iter(unfinished), end)
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer, self._room = consumer, asyncio.Semaphore(IN_HAND)
+        self._unfinished = WeakKeyDictionary[Assignment, OrderedDict[int, None]]()
 
-    async with asyncio.TaskGroup() as tasks:
-        while messages := await claim.take():
-            for message in messages:
-                await room.acquire()
-                if claim.closed:
-                    return room.release()
-                unfinished[message.offset], end = None, message.offset + 1
-                tasks.create_task(work(message)).add_done_callback(lambda _: room.release())
-    return None
+    async def start(
+        self, assignment: Assignment, message: Message, handle: Callable[[Message], Awaitable[None]]
+    ) -> None:
+        """Returns once there was room for it."""
+        # Before the wait, so that nothing is committed past a message that is waiting for room.
+        unfinished = self._unfinished.setdefault(assignment, OrderedDict())
+        unfinished[message.offset] = None
+
+        async def work() -> None:
+            await handle(message)
+            del unfinished[message.offset]
+            assignment.done = next(iter(unfinished), assignment.position)
+
+        await self._room.acquire()
+        if assignment.closed:
+            self._room.release()
+        else:
+            task = self._consumer.start_task(assignment, work())
+            task.add_done_callback(lambda _: self._room.release())

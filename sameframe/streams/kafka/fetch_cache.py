@@ -24,8 +24,8 @@ POLL_S = 0.03
 log = logging.getLogger(__name__)
 
 
-class WritersCopy:
-    """It only saves downloads, so where there is none, or it cannot be read, all is fetched."""
+class WriterFetchCache:
+    """Reads the writer's fetch cache. Where there is none, or it is unreadable, all is fetched."""
 
     def __init__(self, broker: Broker, local: LocalState, closers: AsyncExitStack) -> None:
         self._broker, self._local, self._closers = broker, local, closers

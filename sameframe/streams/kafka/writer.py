@@ -4,8 +4,11 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import Self
 
+from faust import Stream
 from filelock import Timeout
 
 from sameframe.schemas.errors import LibraryError
@@ -15,28 +18,34 @@ from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.replica import Replica
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
-from sameframe.streams.kafka.claim import Claim
+from sameframe.streams.kafka.consumer import Assignment, Batches, Consumer
 from sameframe.streams.kafka.local import LocalState
-from sameframe.streams.kafka.metrics import Metrics
+from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.reader import BATCH, Reader
+from sameframe.streams.topology import (
+    LEDGER,
+    WRITER,
+)
 
 LINGER_S = 0.2  # no verdict waits for the writer, so it gathers larger transactions
 LOCK_POLL_S = 0.2
 
 
-class Writing:
+class WriterStage:
+    """Keeps one folder's copy of the library."""
+
     def __init__(self, broker: Broker, metrics: Metrics, folder: Folder, name: str) -> None:
         self._broker, self._metrics, self._folder = broker, metrics, folder
         # A group for each folder: every folder is kept whole, by one of the workers that share it.
-        self.group = broker.topics[f"writer-{name}"]
+        self.group = f"{WRITER.name}-{name}"
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, broker: Broker, metrics: Metrics, local: LocalState, model: Path
-    ) -> AsyncIterator["Writing"]:
-        opening, database = local.opening, await Database.open(local.data / DATABASE)
-        try:
+    ) -> AsyncIterator[Self]:
+        opening = local.opening
+        async with aclosing(await Database.open(local.data / DATABASE)) as database:
             folder = Folder(local.data, database)
             async with database.transaction() as transaction:
                 if not await transaction.run("SELECT 1 FROM settings WHERE name = 'id'"):
@@ -52,10 +61,12 @@ class Writing:
                     f"{local.data} holds another library; give the worker its own with --data"
                 )
             yield cls(broker, metrics, folder, name)
-        finally:
-            await database.aclose()
 
-    async def run(self, claim: Claim) -> None:
+    async def agent(self, stream: Stream, consumer: Consumer) -> None:
+        async with Batches(consumer.messages(stream)) as outcomes:
+            await consumer.for_each_partition(partial(self._own_folder, outcomes))
+
+    async def _own_folder(self, stream: Batches, assignment: Assignment) -> None:
         while True:
             try:
                 self._folder.owner.acquire()
@@ -63,15 +74,16 @@ class Writing:
             except Timeout:  # the last writer has yet to let go
                 await asyncio.sleep(LOCK_POLL_S)
         try:
-            await self._write(claim, await Replica.open(self._folder.database, lambda _: True))
+            replica = await Replica.open(self._folder.database, lambda _: True)
+            await self._write(stream, assignment, replica)
         finally:
             self._folder.owner.release()
 
-    async def _write(self, claim: Claim, replica: Replica) -> None:
+    async def _write(self, stream: Batches, assignment: Assignment, replica: Replica) -> None:
         broker = self._broker
         async with (
-            Reader(broker.settings, {broker.partition("ledger"): replica.offset}) as ledger,
-            aclosing(claim.follow(broker, replica.outcomes_offset)) as batches,
+            Reader(broker.settings, {broker.partition(LEDGER.name): replica.offset}) as ledger,
+            aclosing(stream.follow(assignment, broker, replica.outcomes_offset)) as batches,
         ):
             async for messages in batches:
                 before, outcomes = replica.resolved, wire.outcomes(messages)
@@ -80,6 +92,6 @@ class Writing:
                     await replica.add(wire.appended(events), events[-1].offset + 1)
                 await broker.reject_foreign(messages)
                 await replica.record(outcomes, messages[-1].offset + 1)
-                self._metrics.events.labels("writer").inc(replica.resolved - before)
-                if len(outcomes) < BATCH and messages[-1].offset >= claim.start:
+                self._metrics.events.labels(WRITER.name).inc(replica.resolved - before)
+                if len(outcomes) < BATCH and messages[-1].offset >= assignment.start:
                     await asyncio.sleep(LINGER_S)

@@ -1,0 +1,45 @@
+"""Ledger entries to verdicts: the matcher's and the resolver's steps, with no transport."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
+
+from sameframe.agents.resolver import resolve, to_search_again
+from sameframe.matching.index.shortlists import combine
+from sameframe.replay.outcomes import Record
+from sameframe.schemas.evidence import Evidence, ShardAnswer
+from sameframe.schemas.ledger import Entry, Uploaded, runs
+from sameframe.schemas.upload import video_key
+from sameframe.store.videos import Videos
+
+
+class Shards(Protocol):
+    """All of them, as the resolver sees them. For an entry, each gives one answer."""
+
+    async def answer(self, entries: Sequence[Entry]) -> Sequence[Sequence[ShardAnswer]]: ...
+
+    def search_again(
+        self, entry: Entry, earlier: Sequence[int]
+    ) -> AsyncIterator[Sequence[ShardAnswer]]: ...
+
+
+async def judge(entries: Sequence[Entry], shards: Shards, store: Videos, record: Record) -> None:
+    """Take durable ledger entries to recorded verdicts.
+
+    1. Where an entry takes content away, the shards search again for the uploads that met it.
+    2. Each shard searches, verifies, and adds its own pictures, in memory.
+    3. The resolver decides, in order. One transaction records the evidence, the verdicts and the
+       place reached.
+
+    A crash before 3 ends loses nothing: the entries are judged again, to the same result.
+    """
+    for run in runs(entries):
+        evidence, again = dict[int, Evidence](), dict[int, str]()
+        if run[0].searches_again:  # 1
+            again = await to_search_again(store, run[0])
+            async for answers in shards.search_again(run[0], [*again]):
+                seq = answers[0].seq
+                evidence[seq] = combine(answers, video_key(again[seq]))
+        for entry, answers in zip(run, await shards.answer(run), strict=True):  # 2
+            if isinstance(event := entry.event, Uploaded) and event.media:
+                evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
+        await resolve(store, record, run, evidence, again)  # 3
