@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from sameframe.schemas.ledger import Event, new_act
 from sameframe.store.videos import Videos
 
-# The wait doubles while the trouble lasts, since each try may cost the ledger some seconds.
+# The wait doubles while evidence stays incomplete, since each try may cost the ledger some seconds.
 FIRST_WAIT_S, LONGEST_WAIT_S = 5, 3600
 
 

@@ -3,7 +3,7 @@
     uploads ─▶ fingerprinter ─▶ ledger ─▶ matcher x S ─▶ answers ─▶ resolver ─▶ outcomes ─▶ writer
 
 On Kafka each stage is a Faust agent in a consumer group of its own (`kafka/worker.py`). Embedded,
-the ledger is a table, and the stages after it take turns in one process (`embedded/runtime.py`).
+the ledger is a table, and the stages after it take turns in one process (`embedded/stages.py`).
 """
 
 from dataclasses import dataclass

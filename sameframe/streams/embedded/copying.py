@@ -15,9 +15,22 @@ from sameframe.streams.embedded.runtime import Embedded
 
 # All that a rebuild reads. What is not yet judged goes too, and is judged there.
 TABLES = (
-    *("ledger", "details", "contents", "fingerprints", "fetches", "removals", "inbox"),
-    *("history", "ties", "near_misses", "incomplete"),
-    *("policies", "videos", "verdicts", "revisions", "settings"),
+    "ledger",
+    "details",
+    "contents",
+    "fingerprints",
+    "fetches",
+    "removals",
+    "inbox",
+    "history",
+    "ties",
+    "near_misses",
+    "incomplete",
+    "policies",
+    "videos",
+    "verdicts",
+    "revisions",
+    "settings",
 )
 RENEWED_AT_ONCE = 256
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
-from functools import partial
 from typing import Any
 
 from sameframe.agents.fingerprinter import Fingerprinter, upload_key
@@ -18,8 +17,8 @@ BATCH = 256
 # A batch costs two flushes to disk and a walk over the index's lists, whatever its size.
 LINGER_S, LIVE_LINGER_S = 0.3, 0.03
 
-_Started = tuple[str, asyncio.Task[Event]]
-_Finished = tuple[str, Event]
+_Finished = tuple[str, Event]  # with its video's id
+_Started = asyncio.Task[_Finished]
 
 
 async def intake(
@@ -34,19 +33,22 @@ async def intake(
     """
     running: set[asyncio.Task[Any]] = set()
 
+    async def fingerprint(upload: Upload, time_ns: int) -> _Finished:
+        return upload.video_id, await fingerprinter.handle(upload, upload_key(upload), time_ns)
+
     async def started() -> AsyncGenerator[_Started, None]:
         async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
             async for batch in arrivals:
-                for upload, time_ns in [*map(received, batch)]:
-                    handling = fingerprinter.handle(upload, upload_key(upload), time_ns)
-                    running.add(task := asyncio.create_task(handling))
+                for upload, time_ns in [*map(received, batch)]:  # all stamped before any waits
+                    task = asyncio.create_task(fingerprint(upload, time_ns))
+                    running.add(task)
                     task.add_done_callback(running.discard)
-                    yield upload.video_id, task
+                    yield task
 
     async def in_order() -> AsyncGenerator[_Finished, None]:
         async with aclosing(batches(started(), ahead=WINDOW, most=1)) as window:
-            async for [(video_id, task)] in window:
-                yield video_id, await task
+            async for [task] in window:
+                yield await task
 
     async def as_ready() -> AsyncGenerator[_Finished, None]:
         ready, room = asyncio.Queue[_Started | None](), asyncio.Semaphore(WINDOW)
@@ -55,10 +57,10 @@ async def intake(
         async def start_all() -> None:
             nonlocal owed
             async with aclosing(started()) as each:
-                async for video_id, task in each:
+                async for task in each:
                     await room.acquire()
                     owed += 1
-                    task.add_done_callback(partial(lambda v, t: ready.put_nowait((v, t)), video_id))
+                    task.add_done_callback(ready.put_nowait)
 
         running.add(starting := asyncio.create_task(start_all()))
         starting.add_done_callback(lambda _: ready.put_nowait(None))
@@ -68,7 +70,7 @@ async def intake(
             owed -= 1
             room.release()
             if finished:
-                yield finished[0], finished[1].result()
+                yield finished.result()
         starting.result()
 
     finished, linger_s = (as_ready, LIVE_LINGER_S) if live else (in_order, LINGER_S)

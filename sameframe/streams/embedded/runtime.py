@@ -22,7 +22,7 @@ from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
 from sameframe.streams.batches import batches
 from sameframe.streams.embedded.intake import BATCH, WINDOW, intake
-from sameframe.streams.judge import judge
+from sameframe.streams.embedded.stages import InProcessStages
 from sameframe.streams.rechecking import rechecking
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
@@ -31,6 +31,8 @@ JUDGED_AT_ONCE = 4 * BATCH  # when behind, so that one part is searched while an
 
 
 class Embedded:
+    """Runs the topology's stages on a library folder, and holds the shards that they search."""
+
     def __init__(
         self, folder: Folder, runner: Runner, shards: int = 1, batch: int = JUDGED_AT_ONCE
     ) -> None:
@@ -152,7 +154,7 @@ class Embedded:
             ):
                 async with self._using_shards:
                     try:
-                        await judge(entries, self, folder.videos, folder.videos.record)
+                        await InProcessStages(self, folder.videos).judge(entries)
                     except BaseException:
                         self._matchers = []  # they are ahead of what was recorded
                         raise
