@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -5,6 +6,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+from aiokafka import AIOKafkaProducer
 
 from tests.support.kafka import Node, Rig, wait_until
 
@@ -47,6 +49,24 @@ def verdict_of(rig, video_id, revision=1):
 def lags(rig):
     status = wait_until(rig.status, "the status")
     return {stage.stage: stage.lag for stage in status.stages}
+
+
+def transact(rig, kind, *transactions):
+    """Each is whether to commit it, and its messages. Returns once the markers are written."""
+    topic = f"{rig.prefix}.{kind}"
+
+    async def produce(broker):
+        start = (await broker.span(broker.partition(kind))).stop
+        async with AIOKafkaProducer(**rig.settings.client, transactional_id=topic) as producer:
+            for commit, values in transactions:
+                await producer.begin_transaction()
+                sent = [await producer.send(topic, json.dumps(v).encode(), b"k", 0) for v in values]
+                await asyncio.gather(*sent)
+                await (producer.commit_transaction if commit else producer.abort_transaction)()
+        return start + sum(len(values) + 1 for _, values in transactions)
+
+    end = rig.ask(produce)
+    wait_until(lambda: rig.ask(lambda b: b.span(b.partition(kind))).stop >= end, "the markers")
 
 
 @contextmanager

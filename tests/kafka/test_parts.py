@@ -5,6 +5,7 @@ import json
 import shlex
 from contextlib import aclosing
 from datetime import UTC, datetime
+from unittest.mock import MagicMock
 
 import jsonschema
 import pytest
@@ -13,7 +14,7 @@ from typer.main import get_command
 
 from sameframe.cli.app import app
 from sameframe.media.media_root import REFUSED, MediaRoot
-from sameframe.schemas.documents import documents
+from sameframe.schemas.documents import PUBLIC, documents
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import Failed, Fingerprinted, PolicySet
 from sameframe.schemas.policy import Policy
@@ -23,9 +24,11 @@ from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent
 from sameframe.store.database import Database
 from sameframe.store.replica import Replica
+from sameframe.streams.kafka.broker import Producer
 from sameframe.streams.kafka.consumer import Assignment, Batches
 from sameframe.streams.kafka.settings import load_settings
 from sameframe.streams.kafka.wire import Message, Partition, packs
+from sameframe.streams.topology import MATCHER, TOPICS, VERDICTS
 from tests.histories import NOW
 from tests.support.kafka import ROOT
 
@@ -161,6 +164,30 @@ def test_a_backlog_is_taken_a_bounded_batch_at_a_time(size, most):
     taken = asyncio.run(run())
     assert max(map(len, taken)) == most
     assert [offset for batch in taken for offset in batch] == [*range(600)]
+
+
+def test_a_batch_holds_nothing_from_before_a_partition_was_lost():
+    lost, regained = Assignment(Partition("t"), start=0), Assignment(Partition("t"), start=0)
+
+    async def stream():
+        for assignment, offset in [*((lost, n) for n in range(300)), (regained, 0)]:
+            yield assignment, Message("t", 0, offset, b"", {})
+
+    async def run():
+        async with Batches(stream()) as batches:
+            return [message.offset for message in await batches.take(regained)]
+
+    assert asyncio.run(run()) == [0]
+
+
+def test_a_stage_writes_only_the_topics_that_it_declares():
+    with pytest.raises(ValueError, match="does not let matcher write verdicts"):
+        Producer(MagicMock(), MATCHER).json(VERDICTS, "v", "{}")
+
+
+def test_the_public_records_are_those_of_the_topology():
+    declared = {topic.name: topic.record for topic in TOPICS}
+    assert all(issubclass(each.record, declared[each.topic]) for each in PUBLIC.values())
 
 
 def test_records_are_packed_by_size():

@@ -1,39 +1,19 @@
 """What other programs put on the topics: transactions, and addresses with credentials."""
 
-import asyncio
 import base64
 import json
 import stat
 
 import pytest
-from aiokafka import AIOKafkaProducer
 
 from sameframe.demo.scenes import scene
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
 from sameframe.streams.kafka import lag
 from sameframe.streams.kafka.broker import Outgoing
-from tests.kafka.conftest import lags, verdict_of, verdicts
+from tests.kafka.conftest import lags, transact, verdict_of, verdicts
 from tests.support.kafka import wait_until
 
 pytestmark = pytest.mark.kafka
-
-
-def transact(rig, kind, *transactions):
-    """Each is whether to commit it, and its messages. Returns once the markers are written."""
-    topic = f"{rig.prefix}.{kind}"
-
-    async def produce(broker):
-        start = (await broker.span(broker.partition(kind))).stop
-        async with AIOKafkaProducer(**rig.settings.client, transactional_id=topic) as producer:
-            for commit, values in transactions:
-                await producer.begin_transaction()
-                sent = [await producer.send(topic, json.dumps(v).encode(), b"k", 0) for v in values]
-                await asyncio.gather(*sent)
-                await (producer.commit_transaction if commit else producer.abort_transaction)()
-        return start + sum(len(values) + 1 for _, values in transactions)
-
-    end = rig.ask(produce)
-    wait_until(lambda: rig.ask(lambda b: b.span(b.partition(kind))).stop >= end, "the markers")
 
 
 def test_only_committed_messages_are_read_or_counted(rig, upload, tmp_path, monkeypatch):

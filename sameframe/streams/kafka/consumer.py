@@ -60,6 +60,8 @@ class Consumer:
                 await agent(stream, self)
             except Exception as error:  # Faust would restart it, past the message that it held
                 self._fail(error)
+            if not self._closed:
+                self._fail(RuntimeError(f"the stream of {self.group} stopped by itself"))
 
         source = SHARDS if stage.sharded else stage.reads[0]
         topic = app.topic(broker.topics[source.name], acks=False, allow_empty=True)

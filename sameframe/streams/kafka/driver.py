@@ -2,12 +2,13 @@
 
 Faust keeps the group membership and streams the messages. Its acks are off, because it commits
 past events that are still running, and holds up a rebalance for any that are unfinished.
+Each override of a private name gives the test in tests/kafka that fails without it.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
 import faust
@@ -30,7 +31,9 @@ METADATA_MS = 30_000  # how soon new partitions are noticed
 FAUST_LOG = logging.getLogger("faust")
 
 
-class Owner(Protocol):
+class RebalanceListener(Protocol):
+    """Hears of each rebalance, and says where reading goes on after it."""
+
     async def on_revoked(self) -> None: ...
     def on_assigned(self, places: set[Partition], generation: int) -> None: ...
     def resume_from(self, committed: Mapping[Partition, int]) -> Mapping[Partition, int]: ...
@@ -50,6 +53,10 @@ class _Thread(stock.AIOKafkaConsumerThread):
         await stop_briefly(super().on_thread_stop)
 
     def _create_worker_consumer(self, transport: object) -> AIOKafkaConsumer:
+        """Faust's reads aborted transactions, and no setting stops that without its producer.
+
+        See test_an_aborted_transaction_is_not_streamed.
+        """
         settings: Settings = self.app.kafka_settings
         return AIOKafkaConsumer(
             **settings.client,
@@ -70,12 +77,23 @@ class _Thread(stock.AIOKafkaConsumerThread):
 class _Consumer(stock.Consumer):
     logger = FAUST_LOG
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._read_offset = _NoOffsets()  # see test_a_rebalance_drops_no_buffered_message
+
     def _new_consumer_thread(self) -> _Thread:
+        """See test_an_aborted_transaction_is_not_streamed."""
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
-    async def _getmany(self, active_partitions: object, timeout: float) -> Any:
+    async def getmany(self, timeout: float) -> AsyncIterator[object]:
         await asyncio.sleep(self.app.pause_s)
-        return await super()._getmany(active_partitions, timeout)
+        async for message in super().getmany(timeout):
+            yield message
+
+    def close(self) -> None:
+        """Faust calls this on a rebalance while it stops. It would close aiokafka's consumer from
+        the wrong thread, and so never leave the group.
+        """
 
     def on_buffer_full(self, tp: object) -> None:
         """The full buffer blocks the fetcher anyway; Faust's pause would idle it for a second."""
@@ -84,14 +102,14 @@ class _Consumer(stock.Consumer):
         """Faust would log errors about partitions that are quiet, or that it does not commit."""
 
     async def on_partitions_revoked(self, revoked: set[Any]) -> None:
-        await self.app.owner.on_revoked()
+        await self.app.listener.on_revoked()
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
         # Faust leaves the flow on if it had no partitions, then empties its buffer after the seek.
         self.stop_flow()
         self.app.flow_control.suspend()
-        self.app.owner.on_assigned({Partition(*place) for place in assigned}, generation_id)
+        self.app.listener.on_assigned({Partition(*place) for place in assigned}, generation_id)
         await super().on_partitions_assigned(assigned, generation_id)
 
     async def perform_seek(self) -> None:
@@ -107,8 +125,12 @@ class _Consumer(stock.Consumer):
 
         committed = await self.app.with_consumer(ask)
         if generation == self.app.consumer_generation_id:
-            offsets = self.app.owner.resume_from(committed)
+            offsets = self.app.listener.resume_from(committed)
             await self.app.with_consumer(seek)
+
+
+class _Transport(stock.Transport):
+    Consumer = _Consumer
 
 
 class App(faust.App):
@@ -119,9 +141,11 @@ class App(faust.App):
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False  # it cannot be made idempotent by a setting
 
-    def __init__(self, group: str, settings: Settings, owner: Owner, pause_s: float) -> None:
+    def __init__(
+        self, group: str, settings: Settings, listener: RebalanceListener, pause_s: float
+    ) -> None:
         """`pause_s` between fetches lets messages gather: a fetch costs as much as ten of them."""
-        self.kafka_settings, self.owner, self.pause_s = settings, owner, pause_s
+        self.kafka_settings, self.listener, self.pause_s = settings, listener, pause_s
         super().__init__(
             group,
             loop=asyncio.get_running_loop(),
@@ -134,6 +158,10 @@ class App(faust.App):
             topic_disable_leader=True,
             web_enabled=False,
         )
+        self.transport = _Transport(self.conf.broker_consumer, self)
+
+    async def on_first_start(self) -> None:
+        """Faust would make folders for its tables, in the working directory."""
 
     async def with_consumer(self, call: Callable[[AIOKafkaConsumer], Awaitable[Result]]) -> Result:
         """aiokafka's consumer lives in a thread of Faust's, and may be used only there."""
@@ -155,24 +183,3 @@ class App(faust.App):
             if service.crashed:
                 raise service.crash_reason
         await self.with_consumer(check_group)
-
-    def _new_consumer(self) -> _Consumer:
-        consumer = _Consumer(
-            self.transport,
-            callback=self.topics.on_message,
-            on_partitions_revoked=self._on_partitions_revoked,
-            on_partitions_assigned=self._on_partitions_assigned,
-            loop=self.loop,
-            beacon=self.beacon,
-        )
-        consumer._read_offset = _NoOffsets()
-        return consumer
-
-    def _on_rebalance_when_stopped(self) -> None:
-        """Faust would close the consumer from the wrong thread, and never leave the group."""
-
-    def _create_directories(self) -> None:
-        """Only Faust's tables need them."""
-
-    async def _producer_flush(self, logger: object) -> None:
-        """Its producer is never started."""

@@ -24,11 +24,7 @@ from sameframe.streams.kafka.broker import Broker, Producer
 from sameframe.streams.kafka.consumer import Assignment, Consumer
 from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.wire import Message
-from sameframe.streams.topology import (
-    FINGERPRINTER,
-    LEDGER,
-    RETRIES,
-)
+from sameframe.streams.topology import FINGERPRINTER, LEDGER, RETRIES
 
 IN_HAND = 1024  # uploads at once, and as many retries
 TICKET_BYTES = 64

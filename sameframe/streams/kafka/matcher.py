@@ -24,13 +24,7 @@ from sameframe.streams.kafka.consumer import Assignment, Consumer
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.reader import Reader
-from sameframe.streams.topology import (
-    ANSWERS,
-    LEDGER,
-    MATCHER,
-    SEARCHES,
-    SHARDS,
-)
+from sameframe.streams.topology import ANSWERS, LEDGER, MATCHER, SEARCHES, SHARDS
 
 RESTORE_BATCH = 500
 FINISH_S = 4  # a worker that is leaving has a few seconds more than this

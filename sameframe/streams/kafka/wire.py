@@ -10,12 +10,7 @@ from msgspec.structs import replace
 from sameframe.schemas.errors import BrokerError
 from sameframe.schemas.format_2 import OldOutcomes, upgraded_event
 from sameframe.schemas.ledger import PolicySet
-from sameframe.schemas.messages import (
-    Answers,
-    Appended,
-    Opening,
-    Outcomes,
-)
+from sameframe.schemas.messages import Answers, Appended, Opening, Outcomes
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent

@@ -22,10 +22,7 @@ from sameframe.streams.kafka.consumer import Assignment, Batches, Consumer
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.reader import BATCH, Reader
-from sameframe.streams.topology import (
-    LEDGER,
-    WRITER,
-)
+from sameframe.streams.topology import LEDGER, WRITER
 
 LINGER_S = 0.2  # no verdict waits for the writer, so it gathers larger transactions
 LOCK_POLL_S = 0.2
