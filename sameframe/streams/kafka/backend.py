@@ -15,7 +15,7 @@ from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
-from sameframe.store.folder import Folder
+from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.videos import Videos
 from sameframe.streams.backend import Arrivals, LibraryOptions
 from sameframe.streams.kafka import copy
@@ -27,8 +27,9 @@ from sameframe.streams.kafka.rendering import until_written
 from sameframe.streams.kafka.scan import ScannedHistory
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.local_library import LocalLibrary
+from sameframe.streams.topology import LEDGER, OUTCOMES, RENDERER, WRITER
 
-SERVER_ROLES = ("writer", "renderer")
+SERVER_ROLES = (WRITER.role, RENDERER.role)
 CHANGE_S = 50  # a server answers within the minute after which proxies commonly give up
 STATUS_S = 10
 LEAVE_S = 10  # a client can wait for ever for a broker that is down
@@ -97,7 +98,7 @@ class KafkaBackend:
         before = await folder.ledger.last()
         late = "the workers have not judged it; it may yet take effect"
         async with self._in_time(CHANGE_S, late), self._connected(sends=True) as broker:
-            sent = await broker.send(broker.internal("ledger", Appended(now, e)) for e in events)
+            sent = await broker.send(broker.internal(LEDGER.name, Appended(now, e)) for e in events)
             await self._until_copied(folder, broker, offset=max(sent) + 1)
         added = await folder.ledger.offsets(range(before + 1, await folder.ledger.last() + 1))
         verdicts, own = list[Verdict](), {*sent}
@@ -120,7 +121,7 @@ class KafkaBackend:
         if not self._writer:
             copied = await (await self._opened_copy()).folder.database.setting("outcomes_offset")
             async with self._connected() as broker:
-                end = (await broker.span(broker.partition("outcomes"))).stop
+                end = (await broker.span(broker.partition(OUTCOMES.name))).stop
                 if (copied or 0) < end * NEARLY:
                     yield ScannedHistory(broker, end)
                     return
@@ -171,8 +172,10 @@ class KafkaBackend:
                 path, model = self._options.data.absolute(), self._options.model
                 if not await copy.is_copy(path, self._opening):
                     path = state_folder(path, self._opening) / "copy"
-                folder = await copy.open_copy(path, self._opening)
+                    path.mkdir(exist_ok=True)
+                folder = Folder(path, await Database.open(path / DATABASE))
                 self._local = LocalLibrary(folder, self._options.allow_hosts)
+                await copy.start_copy(folder, self._opening, None)
                 if model and not folder.model_file.exists():
                     replace_file(folder.model_file, lambda out: out.write(model.read_bytes()))
             return self._local

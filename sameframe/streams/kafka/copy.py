@@ -6,11 +6,13 @@ A writer keeps one current. Where none is running, whoever needs the copy brings
 import asyncio
 import logging
 import uuid
+from collections.abc import Sequence
 from contextlib import aclosing
 from itertools import count
 from pathlib import Path
 
 from sameframe.schemas.messages import Opening
+from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.replica import Replica
@@ -18,6 +20,8 @@ from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import patiently
 from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.wire import Message
+from sameframe.streams.topology import LEDGER, OUTCOMES
 
 POLL_S = 0.03
 PATIENT_POLLS = 300
@@ -34,16 +38,23 @@ async def is_copy(path: Path, opening: Opening) -> bool:
         return is_writers and await database.setting("id") == opening.library
 
 
-async def open_copy(path: Path, opening: Opening) -> Folder:
-    """Starts an empty one if the folder has none."""
-    path.mkdir(exist_ok=True)
-    database = await Database.open(path / DATABASE)
-    if not await database.setting("id"):
-        async with database.transaction() as transaction:
-            await transaction.set(
-                id=opening.library, model=opening.model, writer=uuid.uuid4().hex[:8]
-            )
-    return Folder(path, database)
+async def start_copy(folder: Folder, opening: Opening, model: Path | None) -> None:
+    """Makes an empty folder a copy of that library. One that holds any library is left alone."""
+    async with folder.database.transaction() as transaction:
+        if not await transaction.run("SELECT 1 FROM settings WHERE name = 'id'"):
+            if model:
+                replace_file(folder.model_file, lambda out: out.write(model.read_bytes()))
+            name = uuid.uuid4().hex[:8]
+            await transaction.set(id=opening.library, model=opening.model, writer=name)
+
+
+async def copy_outcomes(replica: Replica, ledger: Reader, messages: Sequence[Message]) -> int:
+    """Records messages of the outcomes topic, after their entries. Gives how many they held."""
+    outcomes = wire.outcomes(messages)
+    while replica.seq < max((outcome.seq for outcome in outcomes), default=0):
+        await _copy_entries(replica, ledger)
+    await replica.record(outcomes, messages[-1].offset + 1)
+    return len(outcomes)
 
 
 async def until_copied(folder: Folder, broker: Broker, seq: int = 0, offset: int = 0) -> None:
@@ -76,19 +87,15 @@ async def holds(folder: Folder, seq: int, offset: int) -> bool:
 async def _copy(folder: Folder, broker: Broker, seq: int, offset: int) -> None:
     replica, settings = await Replica.open(folder.database, lambda _: True), broker.settings
     async with (
-        Reader(settings, {broker.partition("ledger"): replica.offset}) as ledger,
-        Reader(settings, {broker.partition("outcomes"): replica.outcomes_offset}) as outcomes,
+        Reader(settings, {broker.partition(LEDGER.name): replica.offset}) as ledger,
+        Reader(settings, {broker.partition(OUTCOMES.name): replica.outcomes_offset}) as outcomes,
     ):
-
-        async def copy_entries() -> None:
-            events = await ledger.take()
-            await replica.add(wire.appended(events), events[-1].offset + 1)
-
         while replica.offset < offset:
-            await copy_entries()
+            await _copy_entries(replica, ledger)
         while not await holds(folder, seq, offset):
-            messages = await patiently(outcomes, broker)
-            arrived = wire.outcomes(messages)
-            while replica.seq < max((outcome.seq for outcome in arrived), default=0):
-                await copy_entries()
-            await replica.record(arrived, messages[-1].offset + 1)
+            await copy_outcomes(replica, ledger, await patiently(outcomes, broker))
+
+
+async def _copy_entries(replica: Replica, ledger: Reader) -> None:
+    events = await ledger.take()
+    await replica.add(wire.appended(events), events[-1].offset + 1)

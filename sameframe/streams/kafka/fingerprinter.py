@@ -126,7 +126,7 @@ class FingerprinterStage:
         except Exception as error:  # or one upload would stop every worker that is given it
             log.exception("%r could not be fingerprinted", upload.video_id)
             cause = f"an internal error ({type(error).__name__})"
-            return Failed(key, confined, cause, True, received=received)
+            return Failed(key, confined, cause, True, code="internal_error", received=received)
         # As it was sent, since confining a path resolves its links.
         own_path = isinstance(event, Fingerprinted) and is_own_path(upload)
         return replace(event, own_path=True) if own_path else event

@@ -75,4 +75,4 @@ def _upload_event(event: Uploaded, key: bytes) -> UploadEvent:
         return Unchanged(key, received, upload.video_id, content.seq, upload, place_of(upload))
     # Under its own key, a failure could pass for a repeat and lose its number.
     cause = event.cause or "its file was overwritten"
-    return Failed(os.urandom(16), upload, cause, old=event.old, received=received)
+    return Failed(os.urandom(16), upload, cause, code=event.code, old=event.old, received=received)

@@ -1,7 +1,6 @@
 """The writer's stage: the ledger and its outcomes, into an ordinary library folder."""
 
 import asyncio
-import uuid
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
@@ -12,13 +11,12 @@ from faust import Stream
 from filelock import Timeout
 
 from sameframe.schemas.errors import LibraryError
-from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.replica import Replica
-from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.consumer import Assignment, Batches, Consumer
+from sameframe.streams.kafka.copy import copy_outcomes, start_copy
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.reader import BATCH, Reader
@@ -44,14 +42,7 @@ class WriterStage:
         opening = local.opening
         async with aclosing(await Database.open(local.data / DATABASE)) as database:
             folder = Folder(local.data, database)
-            async with database.transaction() as transaction:
-                if not await transaction.run("SELECT 1 FROM settings WHERE name = 'id'"):
-                    replace_file(folder.model_file, lambda out: out.write(model.read_bytes()))
-                    await transaction.set(
-                        id=opening.library,
-                        model=opening.model,
-                        writer=uuid.uuid4().hex[:8],
-                    )
+            await start_copy(folder, opening, model)
             name = await database.setting("writer")
             if not name or await database.setting("id") != opening.library:
                 raise LibraryError(
@@ -83,12 +74,9 @@ class WriterStage:
             aclosing(stream.follow(assignment, broker, replica.outcomes_offset)) as batches,
         ):
             async for messages in batches:
-                before, outcomes = replica.resolved, wire.outcomes(messages)
-                while replica.seq < max((outcome.seq for outcome in outcomes), default=0):
-                    events = await ledger.take()
-                    await replica.add(wire.appended(events), events[-1].offset + 1)
+                before = replica.resolved
                 await broker.reject_foreign(messages)
-                await replica.record(outcomes, messages[-1].offset + 1)
+                count = await copy_outcomes(replica, ledger, messages)
                 self._metrics.events.labels(WRITER.name).inc(replica.resolved - before)
-                if len(outcomes) < BATCH and messages[-1].offset >= assignment.start:
+                if count < BATCH and messages[-1].offset >= assignment.start:
                     await asyncio.sleep(LINGER_S)
