@@ -49,7 +49,8 @@ class Broker:
         self.topics = Topics(self.admin, settings.prefix)
         # It reads no message, and its ends include open transactions: state that is rebuilt up to
         # an end must not lack what was written behind one.
-        self._asker = AIOKafkaConsumer(**settings.client)
+        # Its first question about a topic finds no metadata, and is asked again after the backoff.
+        self._asker = AIOKafkaConsumer(**settings.client, retry_backoff_ms=20)
         # Idempotent, so that its own retries neither repeat nor reorder messages.
         self._producer = AIOKafkaProducer(
             **settings.client,
