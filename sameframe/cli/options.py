@@ -1,6 +1,5 @@
 """The options that several commands share, singly and in groups."""
 
-import logging
 from collections.abc import Container, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -60,8 +59,6 @@ class KafkaOptions:
     ] = None
 
     def settings(self) -> Settings:
-        # aiokafka logs every retry. What it cannot get past, it raises.
-        logging.getLogger("aiokafka").addHandler(logging.NullHandler())
         return load_settings(self.broker or "", self.prefix, self.kafka_settings)
 
     def connect(self, *, sends: bool = True) -> AbstractAsyncContextManager["Broker"]:

@@ -61,11 +61,6 @@ class Ledger:
         query = "SELECT seq, offset FROM ledger WHERE seq IN ({})"
         return dict(await self._database.read_among(query, [*seqs]))
 
-    async def at_offset(self, offset: int, after: int) -> int | None:
-        """The other way, among the entries after one."""
-        query = "SELECT seq FROM ledger WHERE seq > ? AND offset = ?"
-        return next((seq for (seq,) in await self._database.read(query, after, offset)), None)
-
     async def after(self, seq: int, count: int) -> list[Entry]:
         """Up to `count` entries; fewer where videos make them large."""
         query = """SELECT min(?2, (SELECT max(seq) FROM ledger), coalesce((

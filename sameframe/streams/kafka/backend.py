@@ -1,7 +1,6 @@
 """The backend on Kafka: it writes to the topics, and reads a copy of them on this machine."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from datetime import UTC, datetime
@@ -34,9 +33,6 @@ CHANGE_S = 50  # a server answers within the minute after which proxies commonly
 STATUS_S = 10
 LEAVE_S = 10  # a client can wait for ever for a broker that is down
 NEARLY = 0.85  # copying an outcome costs at least seven times what scanning it does
-
-# aiokafka logs every retry. What it cannot get past, it raises.
-logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 class KafkaBackend:

@@ -28,6 +28,8 @@ from sameframe.streams.topology import DEAD_LETTERS, Stage, Topic
 PRODUCER_BATCH_BYTES = 512 * 1024  # half of the smallest topic's limit
 
 log = logging.getLogger(__name__)
+# aiokafka logs every retry. What it cannot get past, it raises.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 class Outgoing(NamedTuple):
