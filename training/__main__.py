@@ -23,7 +23,7 @@ def main() -> None:
         "--extra", type=Path, nargs="*", default=[], help="folders drawn less often"
     )
     args = parser.parse_args()
-    dice, own = start(parser, args)
+    dice, own = start(parser, args, read_folder)
     extra = [picture for folder in args.extra for picture in read_folder(folder)]
     stickers = make_stickers(dice, min(len(own), 2000))
     parts = own * 3 + extra

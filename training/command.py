@@ -1,15 +1,17 @@
-"""What the two training commands share."""
+"""What the training commands share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
+from typing import TypeVar
 
 import cv2
 import torch
 
-from training.pictures import Picture, read_folder
-
 FEWEST_PICTURES = 16
+
+Read = TypeVar("Read")
 
 
 def command_line(name: str, purpose: str, *, out: str, steps: int) -> ArgumentParser:
@@ -22,14 +24,16 @@ def command_line(name: str, purpose: str, *, out: str, steps: int) -> ArgumentPa
     return parser
 
 
-def start(parser: ArgumentParser, args: Namespace) -> tuple[Random, list[Picture]]:
+def start(
+    parser: ArgumentParser, args: Namespace, read: Callable[[Path], Iterable[Read]]
+) -> tuple[Random, list[Read]]:
     """Seed everything, and read the folder."""
     if not args.out.parent.is_dir():
         parser.error(f"there is no folder {args.out.parent} to write the model in")
     torch.manual_seed(args.seed)
     torch.set_num_threads(args.threads)
     cv2.setNumThreads(1)
-    pictures = list(read_folder(args.folder))
+    pictures = list(read(args.folder))
     if len(pictures) < FEWEST_PICTURES:
         parser.error(
             f"{args.folder} has {len(pictures)} usable pictures of {FEWEST_PICTURES} needed"

@@ -30,6 +30,19 @@ def _out_of(window: Window) -> Matrix:
     return _onto((-left / width, -top / height, 1 / width, 1 / height))
 
 
+def recolour(dice: Random, view: Pixels) -> Pixels:
+    kind = dice.random()
+    saturation = 0 if kind < 0.25 else dice.uniform(0.5, 1.6)
+    mix = LUMA + saturation * (np.eye(3) - LUMA)
+    if 0.17 < kind < 0.5:  # sepia, or a tint
+        mix = mix * [[dice.uniform(0.8, 1.2)] for _ in range(3)]
+    if kind > 0.9:  # a shift of hue
+        mix = mix + dice.uniform(0, 0.5) * (np.roll(mix, dice.choice([1, 2]), 0) - mix)
+    levels = (np.arange(256) / 255) ** math.exp(dice.uniform(-0.4, 0.4))
+    levels = ((levels - 0.5) * dice.uniform(0.6, 1.4) + 0.5) * dice.uniform(0.65, 1.35)
+    return cv2.LUT(cv2.transform(view, mix), (levels.clip(0, 1) * 255).astype(np.uint8))
+
+
 class Editor:
     def __init__(self, dice: Random, backdrops: Sequence[Picture], stickers: Stickers) -> None:
         self.dice, self.backdrops, self.stickers = dice, backdrops, stickers
@@ -43,7 +56,7 @@ class Editor:
         view = self._draw(picture, matrix, np.zeros((SIDE, SIDE, 3), np.uint8))
         if self.dice.random() < 0.15:
             self.overlay(view)
-        return (self.recolour(view) if self.dice.random() < 0.3 else view), matrix
+        return (recolour(self.dice, view) if self.dice.random() < 0.3 else view), matrix
 
     def copy(self, picture: Picture) -> tuple[Pixels, Matrix]:
         dice = self.dice
@@ -65,7 +78,7 @@ class Editor:
         for _ in range(dice.choice([0, 0, 0, 1, 1, 2])):
             self.overlay(view)
         if dice.random() < 0.55:
-            view = self.recolour(view)
+            view = recolour(self.dice, view)
         return (self._degrade(view) if dice.random() < 0.35 else view), matrix
 
     def _draw(self, picture: Picture, matrix: Matrix, ground: Pixels) -> Pixels:
@@ -169,18 +182,6 @@ class Editor:
             mark, opacity = dice.choice(stickers.words), dice.uniform(0.25, 0.6)
             for n in range(6):
                 stick(view, mark, (n % 2 / 2 + dice.random() / 6, n / 6, 0.3, 0.08), opacity)
-
-    def recolour(self, view: Pixels) -> Pixels:
-        dice, kind = self.dice, self.dice.random()
-        saturation = 0 if kind < 0.25 else dice.uniform(0.5, 1.6)
-        mix = LUMA + saturation * (np.eye(3) - LUMA)
-        if 0.17 < kind < 0.5:  # sepia, or a tint
-            mix = mix * [[dice.uniform(0.8, 1.2)] for _ in range(3)]
-        if kind > 0.9:  # a shift of hue
-            mix = mix + dice.uniform(0, 0.5) * (np.roll(mix, dice.choice([1, 2]), 0) - mix)
-        levels = (np.arange(256) / 255) ** math.exp(dice.uniform(-0.4, 0.4))
-        levels = ((levels - 0.5) * dice.uniform(0.6, 1.4) + 0.5) * dice.uniform(0.65, 1.35)
-        return cv2.LUT(cv2.transform(view, mix), (levels.clip(0, 1) * 255).astype(np.uint8))
 
     def _degrade(self, view: Pixels) -> Pixels:
         dice, kind = self.dice, self.dice.random()

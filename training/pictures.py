@@ -8,7 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sameframe.media.decode import Pixels, decode
+from sameframe.fingerprint.closer import BUSY_PIXELS
+from sameframe.media.decode import Decoded, Pixels, decode
 from sameframe.media.trim import content_box
 from sameframe.schemas.errors import DecodeError
 from training.stickers import Stickers, any_colour, stick
@@ -33,15 +34,24 @@ def picture_of(pixels: Pixels) -> Picture:
 
 
 def read_folder(folder: Path) -> Iterator[Picture]:
+    return (picture_of(decoded.pixels) for decoded in _usable(folder))
+
+
+def read_larger(folder: Path) -> Iterator[Pixels]:
+    """At about the size of a closer picture."""
+    return (decoded.larger(BUSY_PIXELS) for decoded in _usable(folder))
+
+
+def _usable(folder: Path) -> Iterator[Decoded]:
     for file in sorted(folder.rglob("*")):
         if not file.is_file() or file.is_symlink():
             continue
         try:
-            pixels = decode(file.read_bytes()).pixels
+            pixels = (decoded := decode(file.read_bytes())).pixels
         except DecodeError:
             continue
         if min(pixels.shape[:2]) >= SMALLEST_SIDE and pixels.std((0, 1)).max() >= FAINTEST:
-            yield picture_of(pixels)
+            yield decoded
 
 
 def compose(dice: Random, pictures: Sequence[Picture], stickers: Stickers) -> Pixels:

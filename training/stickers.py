@@ -61,6 +61,10 @@ class Typesetter:
         length = self.dice.randint(shortest, longest)
         return "".join(" " if n % 6 == 5 else self.dice.choice(letters) for n in range(length))
 
+    def text(self, shortest: int, longest: int) -> Image.Image:
+        faces, letters = self.script()
+        return self.set(faces, self.words(letters, shortest, longest))[0]
+
     def set(self, faces: list[ImageFont.FreeTypeFont], *texts: str) -> list[Image.Image]:
         """The texts in one random style, on canvases of one size."""
         dice = self.dice
@@ -80,17 +84,18 @@ class Typesetter:
         return images
 
 
-def make_stickers(dice: Random, count: int) -> Stickers:
+def make_badges(dice: Random, logos: int) -> list[Image.Image]:
+    """So many made-up logos, and the emoji."""
     typesetter = Typesetter(dice)
-
-    def text(shortest: int, longest: int) -> Image.Image:
-        faces, letters = typesetter.script()
-        return typesetter.set(faces, typesetter.words(letters, shortest, longest))[0]
-
-    badges = [_logo(dice, text(1, 4)) for _ in range(count // 4)]
+    badges = [_logo(dice, typesetter.text(1, 4)) for _ in range(logos)]
     for file in FONT_FOLDER.rglob("NotoColorEmoji.ttf"):
         face = ImageFont.truetype(file, EMOJI_SIZE)
         badges += [_emoji(chr(point), face) for point in EMOJI]
+    return badges
+
+
+def make_stickers(dice: Random, count: int) -> Stickers:
+    badges, text = make_badges(dice, count // 4), Typesetter(dice).text
     return Stickers(
         lines=[premultiplied(text(10, 26), 144) for _ in range(count)],
         words=[premultiplied(text(2, 9), 72) for _ in range(count)],

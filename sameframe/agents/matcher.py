@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -12,7 +12,7 @@ from sameframe.matching.decide.pictures import is_linked
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.index.screening import screen, to_screen
 from sameframe.matching.index.shard import Query, Shard, Shortlists, queries_of
-from sameframe.matching.index.shortlists import ALL_SHORTLISTS, choose, may_be_chosen, search_params
+from sameframe.matching.index.shortlists import ALL_SHORTLISTS, SIBLINGS_AT, choose, may_be_chosen, search_params
 from sameframe.pool import jobs
 from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import SameframeError
@@ -35,7 +35,11 @@ class Stored(Protocol):
     async def media(self, seqs: Collection[int]) -> Others: ...
 
 
+Part, Result = TypeVar("Part"), TypeVar("Result")
+
 SEARCHED_AT_ONCE = 256
+RANKED_AT_ONCE = 48  # siblings; the first few go alone, since one of them often ends the list
+UNRANKED = 1 << 30  # it comes after all that could be ranked
 # Before each further try of a pair whose process died. Whatever is killing them may pass.
 PAUSES_S = (0, 0.5, 2)
 
@@ -90,6 +94,7 @@ class Matcher:
             self.shard.seq + 1, 0, media, search_params(self.shard.pictures if quickly else 0)
         )
         shortlists = self.shard.search([query])[query.seq]
+        await self._rank_siblings(query, shortlists[SIBLINGS_AT])
         others = await self._stored.media(choose(shortlists, None, every=True))
         if not quickly:
             return await self._answer(query, shortlists, others)
@@ -106,6 +111,13 @@ class Matcher:
     async def _start(self, queries: Sequence[Query]) -> dict[int, asyncio.Task[ShardAnswer]]:
         with _one_thread():
             found = self.shard.search(queries)
+        await asyncio.gather(
+            *(
+                self._rank_siblings(query, siblings)
+                for query in queries
+                if (siblings := found[query.seq][SIBLINGS_AT])
+            )
+        )
         await self._screen(queries, found)
         pick = choose if self.shard.count == 1 else may_be_chosen
         chosen = {query.seq: [*pick(found[query.seq], query.video)] for query in queries}
@@ -122,6 +134,21 @@ class Matcher:
             await asyncio.sleep(0)
         return answers
 
+    async def _rank_siblings(self, query: Query, hits: list[Hit]) -> None:
+        """Counts their contested pixels, and ends the list at the first that has none."""
+        if not (own := query.media.picture) or (len(hits) == 1 and self.shard.count == 1):
+            return
+        done = 0
+        while some := hits[done : min(4 * done + 1, done + RANKED_AT_ONCE)]:
+            stored = await self._stored.thumbnails([h.seq for h in some if h.video != query.video])
+            others = [stored[hit.seq] for hit in some if hit.seq in stored]
+            counts = iter(await self._run(jobs.contested, own, others, PAUSES_S) or ())
+            for done, hit in enumerate(some, done + 1):
+                hit.contested = next(counts, UNRANKED) if hit.seq in stored else UNRANKED
+                if not hit.contested:
+                    del hits[done:]
+                    return
+
     async def _screen(self, queries: Sequence[Query], found: Mapping[int, Shortlists]) -> None:
         asked = [(q.params, q.media.picture, found[q.seq]) for q in queries if q.media.picture]
         stored = await self._stored.thumbnails({seq for each in asked for seq in to_screen(*each)})
@@ -131,9 +158,9 @@ class Matcher:
 
     async def _answer(self, query: Query, shortlists: Shortlists, others: Others) -> ShardAnswer:
         own, media = query.media, [other for _, other in others.values()]
-        measured: Sequence[Measured | None] | None = await self._verify(own, media) if media else []
+        measured: Sequence[Measured | None] | None = await self._run(jobs.verify, own, media) if media else []
         if measured is None:  # one bad pair must not cost the others their verification
-            alone = [await self._verify(own, [other], PAUSES_S) for other in media]
+            alone = [await self._run(jobs.verify, own, [other], PAUSES_S) for other in media]
             measured = [found[0] if found else None for found in alone]
         results = dict(zip(others, measured, strict=True))
         candidates = tuple(
@@ -142,15 +169,19 @@ class Matcher:
         unchecked = tuple(seq for seq, each in results.items() if each is None)
         return ShardAnswer(query.seq, self.shard.number, tuple(shortlists), candidates, unchecked)
 
-    async def _verify(
-        self, own: Media, others: list[Media], pauses_s: Sequence[float] = (0,)
-    ) -> list[Measured] | None:
+    async def _run(
+        self,
+        job: Callable[[Part, list[Part]], Result],
+        own: Part,
+        others: list[Part],
+        pauses_s: Sequence[float] = (0,),
+    ) -> Result | None:
         """None if it could not be done. That must not stop the ledger for good."""
         for pause_s in pauses_s:
             if pause_s:
                 await asyncio.sleep(pause_s)
             try:
-                return await self._runner.run(jobs.verify, own, others, pace="urgent")
+                return await self._runner.run(job, own, others, pace="urgent")
             except (ImportError, MemoryError, SameframeError):  # the installation is at fault
                 raise
             except WorkerLostError as error:

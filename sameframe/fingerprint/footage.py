@@ -1,19 +1,20 @@
 """A video file to its footage: a code for every sample, and a whole fingerprint for some."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image, UnidentifiedImageError
 
 from sameframe.fingerprint.model import Model, load_model
-from sameframe.fingerprint.picture import frame_fingerprint
+from sameframe.fingerprint.picture import frame_fingerprint, with_closer
 from sameframe.media.animation import is_animated, read_animation
-from sameframe.media.decode import FORMATS, Pixels, decoding
+from sameframe.media.decode import FORMATS, Decoded, Pixels, decoding
 from sameframe.media.files import checked_file
 from sameframe.media.limits import MAX_VIDEO_BYTES
 from sameframe.media.progress import advance
@@ -22,7 +23,9 @@ from sameframe.media.trim import content_box
 from sameframe.schemas.fingerprint import Footage, Keyframe
 
 MOST_KEYFRAMES = 232  # one every 4 s of a 15-minute video
-KEYFRAME_OVERHEAD = 460  # bytes, beside its sketch
+MOVING_CLOSERS = 4  # keyframes of moving footage that have a closer picture
+CLOSER_SHARE = 0.3  # of the room, which closer pictures may take even from other keyframes
+KEYFRAME_OVERHEAD = 480  # bytes, beside its sketch
 GLANCE = (48, 27)
 FLAT_LEVELS = 10  # between the darkest and the brightest of a glance
 REPEAT_LEVELS = 5  # the most that any part of a glance differs from the frame before
@@ -76,7 +79,9 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
     codes: list[bytes] = []
     keyframes: list[Keyframe] = []
     last: Pixels | None = None
-    kept = False  # the frame on screen has a keyframe
+    kept: Decoded | None = None  # the frame on screen, if it has a keyframe
+    closer_gap = max(1, round(reel.duration_s / interval / MOVING_CLOSERS))
+    next_closer = closer_gap // 2
     for slot, (time, frame) in enumerate(reel.frames):
         thumbnail = cv2.resize(
             cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), GLANCE, interpolation=cv2.INTER_AREA
@@ -86,21 +91,21 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
             continue
         repeat = last is not None and cv2.norm(thumbnail, last, cv2.NORM_INF) <= REPEAT_LEVELS
         if not repeat:
-            last, kept = thumbnail, False
+            last, kept = thumbnail, None
         if slot >= next_keyframe and not kept:
             keyframes.append(Keyframe(len(times), frame_fingerprint(frame, model)))
             step = gap * dice.uniform(0.85, 1.15) if gap > 1 else 1
-            next_keyframe, kept = max(next_keyframe, slot - 1) + step, True
+            next_keyframe, kept = max(next_keyframe, slot - 1) + step, frame
             code = keyframes[-1].fingerprint.code
         elif not repeat:
             code = model.describe(content_box(frame.pixels).of(frame.pixels)).code
+        # A slide gets a closer picture. Moving footage gets them at moments that go by its length.
+        if kept and not (newest := keyframes[-1]).fingerprint.closer and (repeat or slot >= next_closer):
+            keyframes[-1] = Keyframe(newest.sample, with_closer(newest.fingerprint, kept))
+            next_closer = max(next_closer, (slot // closer_gap + 1) * closer_gap + closer_gap // 2)
         times.append(time)
         codes.append(codes[-1] if repeat else code)
 
-    room = most_bytes - len(times) * (4 + 32)
-    while (size := sum(len(k.fingerprint.sketch) + KEYFRAME_OVERHEAD for k in keyframes)) > room:
-        count = min(len(keyframes) - 1, int(len(keyframes) * room / size))
-        keyframes = [keyframes[n * len(keyframes) // count] for n in range(count)]
     return Footage(
         digest=digest,
         model=model.name,
@@ -108,5 +113,35 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
         interval_s=interval,
         times=np.array(times, "<f4").tobytes(),
         codes=b"".join(codes),
-        keyframes=tuple(keyframes),
+        keyframes=_fitted(keyframes, most_bytes - len(times) * (4 + 32)),
     )
+
+
+def _fitted(keyframes: list[Keyframe], room: int) -> tuple[Keyframe, ...]:
+    """Thinned evenly, until they take no more than that many bytes."""
+
+    def small(keyframe: Keyframe) -> int:
+        return len(keyframe.fingerprint.sketch) + KEYFRAME_OVERHEAD
+
+    def whole(keyframe: Keyframe) -> int:
+        return small(keyframe) + len(keyframe.fingerprint.closer)
+
+    spare = max(room - sum(map(small, keyframes)), round(room * CLOSER_SHARE))
+    closer = _thinned([k for k in keyframes if k.fingerprint.closer], whole, spare)
+    samples = {keyframe.sample for keyframe in closer}
+    rest = [
+        Keyframe(k.sample, replace(k.fingerprint, closer=b""))
+        for k in keyframes
+        if k.sample not in samples
+    ]
+    rest = _thinned(rest, small, room - sum(map(whole, closer)))
+    return tuple(sorted(closer + rest, key=lambda keyframe: keyframe.sample))
+
+
+def _thinned(
+    keyframes: list[Keyframe], size_of: Callable[[Keyframe], int], room: int
+) -> list[Keyframe]:
+    while keyframes and (size := sum(map(size_of, keyframes))) > room:
+        count = min(len(keyframes) - 1, int(len(keyframes) * room / size))
+        keyframes = [keyframes[n * len(keyframes) // count] for n in range(count)]
+    return keyframes

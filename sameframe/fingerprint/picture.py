@@ -5,7 +5,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
+from sameframe.fingerprint.closer import closer_pixels, write_closer
 from sameframe.fingerprint.hashes import fixed_hashes, region_hashes
 from sameframe.fingerprint.model import Model, load_model
 from sameframe.fingerprint.sketch import shrink, write_sketch
@@ -25,7 +27,8 @@ cv2.setNumThreads(1)  # on pictures this small, its threads cost more than they 
 
 def fingerprint(source: bytes | Path, model_file: Path) -> Fingerprint:
     data = source if isinstance(source, bytes) else read_file(source, MAX_PICTURE_BYTES)
-    return _described(decode(data), load_model(model_file), data)
+    decoded = decode(data)
+    return with_closer(_described(decoded, load_model(model_file), data), decoded)
 
 
 def frame_fingerprint(frame: Decoded, model: Model) -> Fingerprint:
@@ -33,8 +36,14 @@ def frame_fingerprint(frame: Decoded, model: Model) -> Fingerprint:
     return _described(frame, model, None)
 
 
+def with_closer(described: Fingerprint, decoded: Decoded) -> Fingerprint:
+    left, top, right, bottom = described.content
+    wanted = closer_pixels((right - left) * (bottom - top) * (1 - described.plain_share))
+    return replace(described, closer=write_closer(decoded.larger(wanted), wanted))
+
+
 def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprint:
-    whole, width, height = decoded
+    whole, width, height = decoded[:3]
     box, (rows, columns) = content_box(whole), whole.shape[:2]
     pixels = box.of(whole)
     small = shrink(pixels)
@@ -62,6 +71,7 @@ def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprin
         plain_share=_plain_share(small),
         zooms=zooms,
         askew=_is_askew(grey),
+        taken_at=decoded.taken_at,
     )
 
 

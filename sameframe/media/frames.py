@@ -1,5 +1,7 @@
 """A decoded video frame as it is meant to be seen: upright, in square pixels, in ordinary range."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from av import VideoFrame
@@ -19,27 +21,33 @@ class Projector:
     """Turns a video's decoded frames into upright RGB pictures."""
 
     def __init__(self) -> None:
-        self._scaler = VideoReformatter()  # keeps its tables from frame to frame
+        # Each keeps its tables from frame to frame.
+        self._scaler, self._larger_scaler = VideoReformatter(), VideoReformatter()
 
     def show(self, frame: VideoFrame, pixel_aspect: float) -> Decoded:
-        width, height = max(1, round(frame.width * pixel_aspect)), frame.height
-        scale = min(1, (WORKING_PIXELS / (width * height)) ** 0.5)
-        high_range = frame.color_trc in (PQ, HLG)
-        pixels = self._scaler.reformat(
-            frame,
-            max(2, 2 * round(width * scale / 2)),
-            max(2, 2 * round(height * scale / 2)),
-            format="rgb48le" if high_range else "rgb24",
-            interpolation="AREA",
-            threads=1,
-        ).to_ndarray()
-        if high_range:
-            pixels = _tone_mapped(pixels, frame.color_trc)
-        turns = round(frame.rotation / 90) % 4
-        if turns % 2:
-            width, height = height, width
-        # A copy, because the array is a view of FFmpeg's buffer with padded rows.
-        return Decoded(np.rot90(pixels, turns).copy(), width, height)
+        size = max(1, round(frame.width * pixel_aspect)), frame.height
+        pixels = _scaled(self._scaler, frame, size, WORKING_PIXELS)
+        width, height = size[::-1] if _turns(frame) % 2 else size
+        return Decoded(pixels, width, height, partial(_scaled, self._larger_scaler, frame, size))
+
+
+def _scaled(
+    scaler: VideoReformatter, frame: VideoFrame, size: tuple[int, int], wanted: int
+) -> Pixels:
+    scale = min(1, (wanted / (size[0] * size[1])) ** 0.5)
+    width, height = (max(2, 2 * round(side * scale / 2)) for side in size)
+    high_range = frame.color_trc in (PQ, HLG)
+    layout = "rgb48le" if high_range else "rgb24"
+    scaled = scaler.reformat(frame, width, height, format=layout, interpolation="AREA", threads=1)
+    pixels = scaled.to_ndarray()
+    if high_range:
+        pixels = _tone_mapped(pixels, frame.color_trc)
+    # A copy, because the array is a view of FFmpeg's buffer with padded rows.
+    return np.rot90(pixels, _turns(frame)).copy()
+
+
+def _turns(frame: VideoFrame) -> int:
+    return round(frame.rotation / 90) % 4
 
 
 def _tone_mapped(deep: Pixels, transfer: int) -> Pixels:

@@ -55,6 +55,12 @@ def verify(own: Media, others: list[Media], thorough: bool = False) -> "list[Mea
     return [measure(own, other, thorough) for other in others]
 
 
+def contested(own: Fingerprint, others: list[Fingerprint]) -> list[int]:
+    from sameframe.matching.verify.siblings import contested_until_none
+
+    return contested_until_none(own, others)
+
+
 @contextmanager
 def _as_file(source: bytes | Path) -> Iterator[Path]:
     if isinstance(source, Path):

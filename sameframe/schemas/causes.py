@@ -20,6 +20,8 @@ DoubtCause = Literal[
     "partial_picture",
     "colours_differ",
     "content_swapped",  # a number, some words or a face
+    "own_additions",  # each has a caption or a logo that the other lacks
+    "graphic_differs",  # two flat graphics, in their colours or their extent
     "heavily_changed",
     "reframed_and_overlaid",
     "changed_fragment",
@@ -28,6 +30,8 @@ DoubtCause = Literal[
     # What the two uploads say of themselves.
     "durations_differ",
     "shapes_differ",
+    "titles_numbered",  # they differ only in a number
+    "capture_times_differ",
     "channel_artwork_changed",
     "channel_artwork_reused",
     # The two videos' footage.

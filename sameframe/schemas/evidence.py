@@ -34,6 +34,37 @@ class Distances(Struct, frozen=True):
     region: int | None  # between the closest two regions
 
 
+# In the first three, each picture has its own content in one place.
+DifferenceKind = Literal[
+    "characters",  # a number, or a few letters of a text that both have
+    "words",  # a whole text, or a logo
+    "scene",  # a person, an object or a panel
+    "added",  # only the upload has it
+    "missing",  # only the other has it
+]
+
+
+class Patch(Struct, frozen=True, array_like=True, gc=False):
+    """A place where two closer pictures differ."""
+
+    kind: DifferenceKind
+    likelihood: float
+    share: float  # of the overlap
+    area: Area  # in the upload's picture
+    other_area: Area
+
+    @property
+    def is_replacement(self) -> bool:
+        return self.kind not in ("added", "missing")
+
+
+class SecondLook(Struct, frozen=True, array_like=True):
+    """Two aligned closer pictures."""
+
+    patches: tuple[Patch, ...]
+    recoloured_share: float  # of the overlap, bars included, with no allowance for grading
+
+
 class Comparison(Struct, frozen=True, array_like=True):
     """Two aligned sketches: the upload's own, and the other's. Shares run from 0 to 1."""
 
@@ -54,6 +85,11 @@ class Comparison(Struct, frozen=True, array_like=True):
     recoloured: float | None  # how far the worst part's colour is from what grading explains
     edits: tuple[Edit, ...]  # what makes the upload from the other
     area: Area  # where the upload lies in the other picture
+    # None if either has no closer picture, or if no tolerance would hide one behind the other.
+    # It takes the place of `swapped`.
+    look: SecondLook | None = None
+    flat: float = 0  # how much of the flatter one, its ground apart, is areas of one colour
+    seconds_apart: float | None = None  # between the times at which they were taken
 
 
 class Segment(Struct, frozen=True):
@@ -116,6 +152,7 @@ class Hit(Struct, array_like=True, order=True, gc=False):
     video: int  # see `video_key`
     promising_to: int = 0  # it is worth verifying if it is among this many first, over all shards
     bits: int = 0  # a picture's distance
+    contested: int = 0  # pixels, in the list of siblings; see `contested_pixels`
 
 
 class ShardAnswer(Struct, frozen=True, array_like=True):

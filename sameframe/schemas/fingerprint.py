@@ -39,6 +39,8 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     plain_share: float  # the share that has the colour of the border
     zooms: bytes = b""  # the codes that some small crops of it would have
     askew: bool = False  # its corners are empty, as a rotation leaves them
+    closer: bytes = b""  # a JPEG of all of it, bars too; format 2 and most keyframes have none
+    taken_at: float | None = None  # in seconds, by the camera's own clock
 
     @property
     def is_plain(self) -> bool:

@@ -70,6 +70,11 @@ class Thresholds(NamedTuple):
     reframed_middle: Annotated[float, (0, 0.01, 0.06, 0.08, 0.08)]  # in a crop or an inset
     fragment_agreement: Annotated[float, (0.97, 0.95, 0.9, 0.88, 0.88)]
     swapped: Annotated[float, (0.3, 0.4, 0.5, 0.7, 0.7)]
+    # The second look, which takes the place of `swapped`: see `Patch`.
+    replaced: Annotated[float, (0.2, 0.35, 0.5, 0.8, 0.8)]  # likelihood
+    own_additions: Annotated[float, (0, 0.005, 0.02, 0.05, 0.05)]  # that each of the two may have
+    flat_cover: Annotated[float, (0.96, 0.85, 0.7, 0.65, 0.65)]  # of both flat graphics
+    flat_recoloured: Annotated[float, (0, 0.01, 0.03, 0.05, 0.05)]
     hue_shift: Annotated[float, (8, 15, 35, 50, 50)]
     recoloured: Annotated[float, (10, 14, 20, 26, 26)]
     # Two products on white share their outline and their ground, so the rest must be closer.

@@ -5,11 +5,19 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from sameframe.schemas.causes import MatchCause, VerdictCause
-from sameframe.schemas.evidence import Distances, Edit, Segment, Source
+from sameframe.schemas.evidence import DifferenceKind, Distances, Edit, Segment, Source
 from sameframe.schemas.fingerprint import Area
 
 Status = Literal["unique", "duplicate", "related", "failed", "blocked", "removed"]
 Relation = Literal["duplicate", "related", "lookalike", "different"]
+
+
+class Difference(Struct, frozen=True):
+    """A place where two pictures differ. An area is left, top, right and bottom, from 0 to 1."""
+
+    kind: DifferenceKind
+    area: Area  # in this upload's picture
+    other_area: Area
 
 
 class Match(Struct, frozen=True, kw_only=True):
@@ -25,6 +33,7 @@ class Match(Struct, frozen=True, kw_only=True):
     sources: tuple[Source, ...]
     edits: tuple[Edit, ...]  # what makes this upload from the other
     area: Area | None  # where this upload lies in the other's picture
+    differences: tuple[Difference, ...] = ()  # that the second look found
     segments: tuple[Segment, ...] = ()  # the footage that they share
     covered: float | None = None  # the share of this video that is in the segments
     other_covered: float | None = None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sameframe.fingerprint.sketch import read_sketch, write_sketch
 from sameframe.media.decode import Pixels
-from training.edits import Editor
+from training.edits import Editor, recolour
 from training.pictures import Picture
 from training.stickers import Stickers, Typesetter, any_colour, premultiplied, stick
 
@@ -212,7 +212,7 @@ class Pairs:
             )
         if dice.random() < 0.35:
             # The verifier matches brightness and contrast; the rest of a grade stays.
-            graded = self.editor.recolour(picture)
+            graded = recolour(dice, picture)
             (mean, spread), (was, wide) = (cv2.meanStdDev(x.ravel()) for x in (graded, picture))
             gain = (wide.item() + 1) / (spread.item() + 1)
             return cv2.addWeighted(graded, gain, graded, 0, (was - mean * gain).item())

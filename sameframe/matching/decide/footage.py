@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from sameframe.matching.decide.differences import differences
 from sameframe.matching.decide.pictures import (
     confidence,
     facts_doubt,
     is_linked,
+    is_one_channel,
     likeness,
     picture_doubt,
+    support,
 )
 from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.durations import clock
@@ -110,6 +115,7 @@ def decide_footage(
         sources=candidate.sources,
         edits=edits,
         area=best.area,
+        differences=differences(best, limits) if timeline.motion is None else (),
         segments=tuple(stretch.segment for stretch in stretches),
         covered=round(own, 3),
         other_covered=round(other, 3),
@@ -130,7 +136,19 @@ def _doubt(
         text = f"each has {timeline.contested_s:.0f} s of footage of its own"
         return MatchReason("contested_footage", text)
     unaligned = MatchReason("frames_unaligned", "some of the frames do not align")
-    doubts = Counter(picture_doubt(pair, limits) if pair else unaligned for pair in pairs)
+    own, other = (
+        replace(each, duration_s=length_s, aspect_ratio=None)
+        for each, length_s in zip(facts, (timeline.own_s, timeline.other_s), strict=True)
+    )
+    known = support(own, other, limits)
+    if timeline.motion is not None and not is_one_channel(own, other):
+        known = "motion"
+    doubts = Counter(picture_doubt(pair, limits, known) if pair else unaligned for pair in pairs)
+    # Sketches may miss what the few pairs with closer pictures show.
+    looked = [picture_doubt(pair, limits, known) for pair in pairs if pair and pair.look]
+    swapped = [doubt for doubt in looked if doubt and doubt.cause == "content_swapped"]
+    if len(swapped) * 2 > len(looked):
+        return swapped[0]
     # Half must pass; more than half, where no movement backs them up.
     passed = doubts.pop(None, 0)
     if passed * 2 < len(pairs) or (passed * 2 == len(pairs) and timeline.motion is None):
@@ -138,8 +156,6 @@ def _doubt(
     if timeline.identical:
         return None
     if timeline.motion is None:  # a held picture with sound says no more than a thumbnail does
-        own = Facts(channel_id=facts[0].channel_id, duration_s=timeline.own_s)
-        other = Facts(channel_id=facts[1].channel_id, duration_s=timeline.other_s)
         return facts_doubt(best, own, other, limits)
     if timeline.motion < limits.motion:
         return MatchReason("action_differs", "the scene is the same, and the action is not")

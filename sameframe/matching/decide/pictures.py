@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from sameframe.matching.decide.differences import Support, differences, look_doubt, replacement_likelihood
 from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.evidence import Candidate, Comparison, Edit
 from sameframe.schemas.policy import Thresholds
@@ -29,7 +30,10 @@ def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -
         code = candidate.distances.code
         alike = code is not None and code <= limits.lookalike_bits
         relation, reason = ("lookalike", LOOKALIKE) if alike else ("different", NO_MATCH)
-    elif doubt := picture_doubt(comparison, limits) or facts_doubt(comparison, own, other, limits):
+    elif doubt := (
+        picture_doubt(comparison, limits, support(own, other, limits))
+        or facts_doubt(comparison, own, other, limits)
+    ):
         relation, reason = "related", doubt
     else:
         relation, reason = "duplicate", likeness("picture", comparison.identical, comparison.edits)
@@ -45,6 +49,7 @@ def decide(candidate: Candidate, own: Facts, other: Facts, limits: Thresholds) -
         sources=candidate.sources,
         edits=verified.edits if verified else (),
         area=verified.area if verified else None,
+        differences=differences(verified, limits) if verified else (),
         reason=reason.text,
         cause=reason.cause,
     )
@@ -77,7 +82,20 @@ def is_linked(comparison: Comparison, limits: Thresholds) -> bool:
     )
 
 
-def picture_doubt(comparison: Comparison, limits: Thresholds) -> MatchReason | None:
+def is_one_channel(own: Facts, other: Facts) -> bool:
+    return own.channel_id is not None and own.channel_id == other.channel_id
+
+
+def support(own: Facts, other: Facts, limits: Thresholds) -> Support:
+    if not (own.duration_s and other.duration_s) or durations_clash(own, other, limits.duration):
+        return "none"
+    channels = {own.channel_id, other.channel_id}
+    return "channels" if len(channels - {None}) == 2 else "duration"
+
+
+def picture_doubt(
+    comparison: Comparison, limits: Thresholds, support: Support = "none"
+) -> MatchReason | None:
     """The first thing in the pixels that stands against calling the two a copy."""
     outer, inner = sorted([comparison.own_cover, comparison.other_cover])
     plain, reframed = comparison.plain, outer < REFRAMED
@@ -87,6 +105,8 @@ def picture_doubt(comparison: Comparison, limits: Thresholds) -> MatchReason | N
         return MatchReason("partial_picture", "only part of the picture is shared")
     if colours_clash(comparison, limits) or (plain and comparison.contrast < limits.plain_contrast):
         return MatchReason("colours_differ", "the colours differ")
+    if comparison.look and (doubt := look_doubt(comparison, comparison.look, support, limits)):
+        return doubt
     if (comparison.swapped or 0) > limits.swapped:
         return MatchReason("content_swapped", "a number, some words or a face differ")
     if comparison.changed > limits.changed or comparison.changed_middle > limits.changed_middle:
@@ -115,11 +135,14 @@ def facts_doubt(
     comparison: Comparison, own: Facts, other: Facts, limits: Thresholds
 ) -> MatchReason | None:
     # A channel reuses its own artwork, so there the picture alone proves nothing.
-    one_channel = own.channel_id is not None and own.channel_id == other.channel_id
+    one_channel = is_one_channel(own, other)
     if durations_clash(own, other, 0 if one_channel else limits.duration):
         times = f"{own.duration_s:g} s and {other.duration_s:g} s"
         return MatchReason("durations_differ", f"the running times differ ({times})")
-    if one_channel and comparison.changed:
+    if comparison.seconds_apart:
+        text = f"they were taken {comparison.seconds_apart:g} s apart"
+        return MatchReason("capture_times_differ", text)
+    if one_channel and (differences(comparison, limits) if comparison.look else comparison.changed):
         text = "one channel changed part of its own artwork, as for another episode"
         return MatchReason("channel_artwork_changed", text)
     if one_channel and not (own.duration_s and other.duration_s):
@@ -145,5 +168,5 @@ def likeness(
 def confidence(comparison: Comparison) -> float:
     cover = min(comparison.own_cover, comparison.other_cover)
     likeness = (comparison.agreement + comparison.clarity + comparison.fidelity) / 3
-    unswapped = 1 - (comparison.swapped or 0) * SWAP_COST
+    unswapped = 1 - replacement_likelihood(comparison) * SWAP_COST
     return round(likeness * (BASE_CONFIDENCE + COVER_CONFIDENCE * cover) * unswapped, 3)

@@ -62,7 +62,7 @@ def _hopeful(
         source, limit = shortlist.source, LIMITS[shortlist.source] - params.stricter
         most = _most(source, own)
         for number, hit in enumerate(hits):
-            if source == "code" and hit.bits <= SURE_BITS:
+            if source == "code" and hit.bits <= SURE_BITS:  # as all siblings are
                 yield source, hit, None
             elif hit.bits - limit + number * params.bits_a_place <= most:
                 yield source, hit, hit.bits - limit

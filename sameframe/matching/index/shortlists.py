@@ -5,9 +5,10 @@ chosen. A shard verifies all of its own that might be chosen overall, which is w
 shards cannot change the evidence.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from heapq import merge
-from itertools import islice, zip_longest
+from itertools import accumulate, islice, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -39,6 +40,9 @@ class SearchParams(NamedTuple):
     bits_a_place: float  # and for each hit that comes before, in its shortlist
 
 
+# So that a series cannot crowd out the episode that was copied. The matcher compares an upload with
+# these one by one, up to the first that it does not contest, and the least contested is verified.
+SIBLINGS = Shortlist("code", radius=40, length=400, verified=1, by_age=True)
 # The radii, lengths and quotas for pictures were chosen by judgement, not measured one by one.
 # Together they propose 99.5% of the yardstick's re-uploads by code, and 95% by zoom
 # (docs/internals/accuracy.md).
@@ -48,10 +52,12 @@ BY_CODE = (
     # strangers, and the narrow one still holds it.
     Shortlist("code", radius=56, length=16, verified=2, by_age=True),
     Shortlist("code", radius=80, length=8, verified=1, by_age=True),
+    SIBLINGS,
 )
 BY_ZOOM = Shortlist("zoom", radius=ZOOM_BITS, length=12, verified=1, more=11)
 CLOSE_BITS = 52  # in a small library, hardly any stranger is this close
 SHORTLISTS = (*BY_CODE, BY_ZOOM)
+SIBLINGS_AT = SHORTLISTS.index(SIBLINGS)
 
 # Measured by `benchmarks.search`: of the originals that an exact scan finds, the lists and radii of
 # the last two rows keep 100% among 500,000 pictures, and 99.3% among 5,000,000
@@ -87,6 +93,8 @@ def choose(
     chosen: dict[int, list[Source]] = {}
     for shortlist, hits, most in _quotas(shortlists):
         best: dict[int, int] = {}
+        if shortlist is SIBLINGS:
+            hits = [min(hits, key=lambda hit: hit.contested)]
         for place, hit in enumerate(hits):
             if (place < hit.promising_to or every) and hit.video != video:
                 best.setdefault(hit.video, hit.seq)
@@ -106,6 +114,10 @@ def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[in
     """
     chosen = []
     for shortlist, hits, most in _quotas(shortlists):
+        if shortlist is SIBLINGS:  # the end of the overall list may fall after any of them
+            fewest = accumulate((hit.contested for hit in hits), min, initial=math.inf)
+            chosen += [hit.seq for hit, n in zip(hits, fewest, strict=False) if hit.contested < n]
+            continue
         earlier: list[tuple[int, int]] = []
         for place, hit in enumerate(hits):
             slack = min(hit.promising_to, shortlist.length) - place
@@ -127,10 +139,14 @@ def _quotas(shortlists: Sequence[list[Hit]]) -> Iterator[tuple[Shortlist, list[H
 
 def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
     each = zip_longest(*(answer.shortlists for answer in answers), fillvalue=[])
-    return [
+    shortlists = [
         list(islice(merge(*lists), shortlist.length))
         for shortlist, lists in zip(ALL_SHORTLISTS, each, strict=False)
     ]
+    for siblings in shortlists[SIBLINGS_AT : SIBLINGS_AT + 1]:
+        ends = (place + 1 for place, hit in enumerate(siblings) if not hit.contested)
+        del siblings[next(ends, len(siblings)) :]
+    return shortlists
 
 
 def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = False) -> Evidence:

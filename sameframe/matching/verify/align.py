@@ -99,7 +99,7 @@ def _tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
         )
         kept = found.ravel() > 0
         starts, ends = starts[kept], np.asarray(ends[kept], np.float32)
-        step = _fit(starts, ends, slack, least, may_bend=number > 0)
+        step = fit(starts, ends, slack, least, may_bend=number > 0)
         if step is None or not _is_plausible(matrix := step @ matrix, own):
             return None
         matrix = matrix / matrix[2, 2]
@@ -111,7 +111,7 @@ def _tracked(own: Sketch, other: Sketch, matrix: Matrix) -> Matrix | None:
     return matrix
 
 
-def _fit(starts: Floats, ends: Floats, slack: float, least: float, may_bend: bool) -> Matrix | None:
+def fit(starts: Floats, ends: Floats, slack: float, least: float, may_bend: bool) -> Matrix | None:
     """An affine fit, or a perspective one if that explains clearly more points."""
     if len(starts) < FEWEST_POINTS:
         return None
@@ -179,7 +179,7 @@ def by_keypoints(own: Sketch, other: Sketch, mirrored: bool) -> Matrix | None:
     pairs = cv2.BFMatcher().knnMatch(described, theirs, 2)
     clear = [best for best, second in pairs if best.distance < CLEAR_RATIO * second.distance]
     starts, ends = starts[[m.queryIdx for m in clear]], ends[[m.trainIdx for m in clear]]
-    matrix = _fit(starts, ends, KEYPOINT_SLACK, KEYPOINT_SHARE, may_bend=False)
+    matrix = fit(starts, ends, KEYPOINT_SLACK, KEYPOINT_SHARE, may_bend=False)
     return matrix if matrix is not None and _is_plausible(matrix, own) else None
 
 

@@ -79,7 +79,7 @@ class Changes(NamedTuple):
     untouched: Mask  # clear of anything laid on top
 
 
-def find_changes(overlap: Overlap, plain: bool) -> Changes:
+def find_changes(overlap: Overlap, plain: bool, look_for_swaps: bool) -> Changes:
     same = (overlap.agrees & overlap.inside).view(np.uint8)
     (own_mean, own_spread), (other_mean, other_spread) = (
         [value.item() for value in cv2.meanStdDev(grey, mask=same)] for grey in overlap.grey
@@ -96,7 +96,7 @@ def find_changes(overlap: Overlap, plain: bool) -> Changes:
     away = cv2.dilate(changed.view(np.uint8), NEARBY) == 0
 
     swapped = None
-    if changed.any() or (plain and overlap.agreement < SPOTLESS):
+    if look_for_swaps and (changed.any() or (plain and overlap.agreement < SPOTLESS)):
         own, other = overlap.rgb
         other = cv2.addWeighted(other, gain, other, 0, offset)
         cv2.copyTo(own, (~overlap.inside).view(np.uint8), other)

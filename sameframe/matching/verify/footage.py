@@ -32,6 +32,7 @@ TRIES = 2  # in each part of a segment, since a pair may be some frames apart
 CLEAR, UNSWAPPED = 0.9, 0.5  # clarity, and the likelihood of a swap, that need no second try
 CONFIRMING = 0.5  # agreement, of one pair at least, for a segment to stand
 SLACK_S, STILL_SLACK_S = 0.35, 1.0  # from the line, for a pair of keyframes
+AT_ONCE_S = 0.06
 FARTHEST_BITS = 96
 
 
@@ -150,6 +151,9 @@ def _verified_pairs(own: Track, other: Track, line: Line) -> Iterator[_Pair]:
         max(SLACK_S, min(own.interval_s, other.interval_s)) if own.interval_s else STILL_SLACK_S
     )
     distances[(apart > slack_s) | (distances > FARTHEST_BITS)] = np.inf
+    closer = [[bool(k.fingerprint.closer) for k in t.footage.keyframes] for t in (own, other)]
+    at_once = np.outer(np.array(closer[0])[rows], closer[1]) & (apart <= AT_ONCE_S)
+    distances[at_once] -= FARTHEST_BITS  # these can be given a second look, so they come first
     usable = np.flatnonzero(np.isfinite(distances.min(1)))
     share = (line.end_s - line.start_s) / max(
         INSTANT_S, min(own.footage.duration_s, other.footage.duration_s)

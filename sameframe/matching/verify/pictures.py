@@ -7,12 +7,18 @@ import numpy as np
 from sameframe.fingerprint.orientation import RELATIVE
 from sameframe.fingerprint.sketch import SKETCH_PIXELS
 from sameframe.matching.distances import CODE_BYTES, ZOOM_BITS, distance
-from sameframe.matching.verify.align import by_keypoints, by_sliding, placed, read_geometry, tracked
+from sameframe.matching.verify.align import Geometry, by_keypoints, by_sliding, placed, read_geometry, tracked
 from sameframe.matching.verify.changes import compare_colour, find_changes
+from sameframe.matching.verify.closer import CloserOverlap
+from sameframe.matching.verify.differences import second_look
 from sameframe.matching.verify.layouts import Placement, place_one
 from sameframe.matching.verify.overlap import Matrix, Overlap, Sketch, inverse, open_sketch, share
 from sameframe.schemas.evidence import Comparison, Edit
 from sameframe.schemas.fingerprint import CODE_BITS, PLAIN_SHARE, Fingerprint
+from sameframe.schemas.policy import KNOTS, Policy, thresholds
+
+ZONE_STEP_S, FARTHEST_ZONES_S = 15 * 60, 26 * 3600
+LOOSEST = thresholds(Policy(KNOTS[-1]))
 
 # Codes this close are worth a search for keypoints. Measured: it spares nearly every stranger, and
 # loses under 1 copy in 1,000. On which pictures is not recorded.
@@ -46,7 +52,10 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     ground = min(bare, max(own.plain_share, other.plain_share))
     plain = ground >= PLAIN_SHARE or _is_faint(own, other)
     geometry = read_geometry(own, other, sketches, overlap.matrix)
-    changes = find_changes(overlap, plain)
+    look = None
+    if own.closer and other.closer and _might_be_hidden(overlap, geometry):
+        look = second_look(CloserOverlap(own, other, overlap.matrix))
+    changes = find_changes(overlap, plain, look_for_swaps=look is None)
     colour = compare_colour(overlap, changes.untouched, plain)
     shown: dict[Edit, bool] = {
         "overlaid": changes.changed > OVERLAID,
@@ -72,7 +81,31 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
         recoloured=colour.recoloured and round(colour.recoloured, 1),
         edits=(*geometry.edits, *(edit for edit, found in shown.items() if found)),
         area=geometry.area,
+        look=look,
+        flat=round(max(sketch.flat_share for sketch in sketches), 2),
+        seconds_apart=_seconds_apart(own.taken_at, other.taken_at),
     )
+
+
+def _might_be_hidden(overlap: Overlap, geometry: Geometry) -> bool:
+    """At any tolerance. Rounding must not take a pair over a threshold that it was not looked at for."""
+    outer, inner = sorted([geometry.own_cover, geometry.other_cover])
+    return (
+        round(overlap.agreement, 3) >= LOOSEST.agreement
+        and round(min(overlap.kept), 3) >= LOOSEST.mutual
+        and round(inner, 3) >= LOOSEST.inner_cover
+        and round(outer, 3) >= LOOSEST.outer_cover
+    )
+
+
+def _seconds_apart(own: float | None, other: float | None) -> float | None:
+    """An export may drop the fraction of a second, or move the time to another zone."""
+    if own is None or other is None:
+        return None
+    if own.is_integer() or other.is_integer():
+        own, other = own // 1, other // 1
+    apart = round(abs(own - other), 2)
+    return 0 if apart <= FARTHEST_ZONES_S and apart % ZONE_STEP_S == 0 else apart
 
 
 def _is_faint(*pictures: Fingerprint) -> bool:

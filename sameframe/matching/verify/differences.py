@@ -1,0 +1,94 @@
+"""The second look: what differs between two closer pictures, and of what kind it is."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sameframe.fingerprint.model import open_session
+from sameframe.matching.verify.closer import CloserOverlap
+from sameframe.matching.verify.overlap import NEIGHBOURS, Floats, Mask
+from sameframe.media.decode import Pixels
+from sameframe.schemas.evidence import DifferenceKind, Patch, SecondLook
+
+MODEL_FILE = Path(__file__).with_name("closer.onnx")
+# Fixed by the model's shape: it gives each cell the likelihood of each kind of difference.
+CHANNELS = 8
+CELL = 8  # pixels
+SAME, FIRST_ADDS, SECOND_ADDS, CHARACTERS, WORDS, SCENE = KINDS = range(6)
+REPLACEMENTS: tuple[DifferenceKind, ...] = "characters", "words", "scene"
+
+# Chosen by judgement, not measured.
+FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
+MOST_PATCHES = 4  # of replacements, and of each picture's additions
+JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
+SMALLEST_ADDITION = 2  # cells
+OTHER_COLOUR = 40  # levels, in any of red, green and blue
+
+_session = cache(lambda: open_session(MODEL_FILE))
+
+
+def model_input(first: Pixels, second: Pixels) -> Pixels:
+    """Both pictures, and their difference in grey: as it is, and as a magnitude."""
+    greys = [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (first, second)]
+    signed = cv2.addWeighted(greys[0], 1.5, greys[1], -1.5, 128)
+    size = cv2.convertScaleAbs(cv2.absdiff(*greys), None, 3)
+    planes = np.empty((*size.shape, CHANNELS), np.uint8)
+    cv2.mixChannels([first, second, signed, size], [planes], np.arange(CHANNELS).repeat(2).tolist())
+    return planes
+
+
+def second_look(overlap: CloserOverlap) -> SecondLook | None:
+    """None if the two have too little in common to look at."""
+    left, top, width, height = cv2.boundingRect(overlap.inside)
+    if min(width, height) < CELL:
+        return None
+    box = np.s_[top : top + height, left : left + width]
+    inside = overlap.inside[box]
+    pair = overlap.toned(overlap.rgb[0][box]), overlap.rgb[1][box]
+    likelihoods = _likelihoods(*(cv2.copyTo(each, inside) for each in pair))
+    cells = cv2.countNonZero(inside) / CELL**2
+
+    def patch(kind: DifferenceKind, sure: float, where: Mask) -> Patch:
+        x, y, across, down = (CELL * n for n in cv2.boundingRect(where.view(np.uint8)))
+        areas = overlap.areas(left + x, top + y, left + x + across, top + y + down)
+        share = min(1, int(np.count_nonzero(where)) / cells)
+        return Patch(kind, round(sure, 3), round(share, 4), *areas)
+
+    replaced = likelihoods[..., CHARACTERS:].sum(2)
+    found = []
+    for where in _groups(replaced > FAINTEST):
+        kind = REPLACEMENTS[likelihoods[where][:, CHARACTERS:].sum(0).argmax()]
+        sure = float(replaced[where].max())
+        found.append(patch(kind, sure, where & (replaced > sure / 2)))
+    patches = sorted(found, key=lambda each: -each.likelihood)[:MOST_PATCHES]
+
+    sides = (FIRST_ADDS, SECOND_ADDS) if overlap.own_is_finer else (SECOND_ADDS, FIRST_ADDS)
+    one_sided: tuple[DifferenceKind, ...] = "added", "missing"
+    for kind, side in zip(one_sided, sides, strict=True):
+        added = likelihoods[..., side]
+        groups = [g for g in _groups(added > 0.5) if np.count_nonzero(g) >= SMALLEST_ADDITION]
+        groups.sort(key=lambda where: -int(np.count_nonzero(where)))
+        patches += [patch(kind, float(added[g].max()), g) for g in groups[:MOST_PATCHES]]
+    return SecondLook(tuple(patches), _recoloured_share(overlap))
+
+
+def _likelihoods(first: Pixels, second: Pixels) -> Floats:
+    logits = _session().run(None, {"pair": model_input(first, second)[None]})[0][0]
+    odds = np.exp(logits - logits.max(2, keepdims=True))
+    return np.asarray(odds / odds.sum(2, keepdims=True))
+
+
+def _groups(cells: Mask) -> Iterator[Mask]:
+    count, labels = cv2.connectedComponents(cv2.dilate(cells.view(np.uint8), JOINED))
+    return (cells & (labels == label) for label in range(1, count))
+
+
+def _recoloured_share(overlap: CloserOverlap) -> float:
+    """Edges and fine print are left out, which a blur or JPEG may change as much."""
+    first, second = (np.ascontiguousarray(rgb[1::3, 1::3]) for rgb in overlap.rgb)
+    alike = cv2.inRange(cv2.absdiff(first, second), (0, 0, 0), (OTHER_COLOUR,) * 3)
+    unlike = cv2.morphologyEx(cv2.bitwise_not(alike), cv2.MORPH_OPEN, NEIGHBOURS)
+    return round(cv2.mean(unlike, np.ascontiguousarray(overlap.whole[1::3, 1::3]))[0] / 255, 4)
