@@ -25,6 +25,7 @@ from sameframe.schemas.video import Video
 from sameframe.sources.given import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
 from sameframe.store.database import Database
+from sameframe.store.folder import Folder
 from sameframe.store.status import status_of
 from sameframe.store.videos import Videos
 from sameframe.streams.backend import Backend, LibraryOptions, current_folder, submit_change
@@ -114,7 +115,7 @@ class AsyncLibrary:
     async def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
         """The stored videos that a file matches, best first. Nothing is added."""
         local = await self.backend.local()
-        policy, runtime = await self.policy(tolerance), local.runtime()
+        policy, runtime = _whole(tolerance, await local.folder.videos.policy()), local.runtime()
         media = await media_of(file, await local.fingerprinter())
         self._lookups = self._lookups or Lookups(local.folder.videos)
         return await self._lookups.matches(media, await runtime.look_up(media), policy)
@@ -137,10 +138,7 @@ class AsyncLibrary:
     async def policy(self, tolerance: float | str | None = None) -> Policy:
         """The policy in force; or that, with another tolerance."""
         async with self.backend.history() as history:
-            policy = await history.policy()
-        if tolerance is None:
-            return policy
-        return replace(policy, tolerance=policy_for(tolerance).tolerance)
+            return _whole(tolerance, await history.policy())
 
     async def policies(self) -> list[PolicyRecord]:
         """Every policy that has been in force, oldest first."""
@@ -151,88 +149,85 @@ class AsyncLibrary:
         self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
     ) -> list[ReplayReport]:
         """What each policy would change, among the videos last seen in a range. Changes nothing."""
-        whole = [await self._whole(policy) for policy in policies]
         async with self.backend.history() as history:
-            return await dry_run(history, whole, since, until)
+            in_force = await history.policy()
+            return await dry_run(history, [_whole(p, in_force) for p in policies], since, until)
 
     async def replay_verdicts(
         self, policy: PolicyLike, *, since: datetime | None = None, until: datetime | None = None
     ) -> AsyncGenerator[Verdict, None]:
         """Every video's verdict as it would be under a policy. Changes nothing."""
-        whole = await self._whole(policy)
-        async with self._snapshot() as videos:
+        folder = await current_folder(self.backend)
+        whole = _whole(policy, await folder.videos.policy())
+        async with _snapshot(folder) as videos:
             async for verdict in replayed_verdicts(videos, whole, since, until):
                 yield verdict
 
     async def apply(self, policy: PolicyLike) -> list[Verdict]:
         """Puts a policy in force, for all history and from now on."""
-        return await submit_change(self.backend, [PolicySet(await self._whole(policy))])
+        folder = await current_folder(self.backend)
+        whole = _whole(policy, await folder.videos.policy())
+        return await submit_change(self.backend, folder, [PolicySet(whole)])
 
     # Corrections, removals and spam flags.
 
     async def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
         """Keeps a video out of another's cluster for good; by default, out of its present one."""
-        [video, *_] = await self._judged(video_id, of)
-        if not (of := of or video.verdict.duplicate_of):
-            raise InputError(f"{video_id} is not hidden; name the video that it is not a copy of")
-        return await self._act("apart", [video_id], of)
+        return await self._correct("apart", video_id, of)
 
     async def duplicate(self, video_id: str, of: str) -> list[Verdict]:
         """Hides a video in another's cluster. Its own copies go with it."""
-        await self._judged(video_id, of)
-        return await self._act("same", [video_id], of)
+        return await self._correct("same", video_id, of)
 
     async def make_original(self, video_id: str) -> list[Verdict]:
         """Shows this member of a cluster, and hides the former original behind it."""
-        await self._judged(video_id, None)
-        return await self._act("original", [video_id])
+        return await self._correct("original", video_id)
 
     async def forget_corrections(self, video_id: str) -> list[Verdict]:
-        await self._judged(video_id, None)
-        return await self._act("forget", [video_id])
+        return await self._correct("forget", video_id)
 
     async def remove(self, *video_ids: str, dry_run: bool = False) -> list[Verdict]:
         """Erases videos. The rest are judged as if those had never come.
 
         With `dry_run` nothing changes, and it gives the present verdicts of those that would go.
         """
-        videos = await self._present([v for v in dict.fromkeys(video_ids) if v not in self.pending])
-        return (
-            [video.verdict for video in videos] if dry_run else await self._act("remove", video_ids)
-        )
+        folder = await current_folder(self.backend)
+        judged = [video_id for video_id in dict.fromkeys(video_ids) if video_id not in self.pending]
+        verdicts = [video.verdict for video in await _present(folder, judged)]
+        return verdicts if dry_run else await self._act(folder, "remove", video_ids)
 
     async def remove_unseen(self, period: timedelta, *, dry_run: bool = False) -> list[Verdict]:
         """Removes the videos that no upload or chart has named for that long, but no takedown."""
         if period < timedelta():
             raise InputError("the period is negative, and would remove every video")
-        async with self._snapshot() as videos:
+        async with _snapshot(folder := await current_folder(self.backend)) as videos:
             video_ids = await videos.unseen_since(datetime.now(UTC) - period)
             if dry_run:
                 found = await videos.get(video_ids)
                 return [found[video_id].verdict for video_id in video_ids]
-        return await self._act("remove", video_ids)
+        return await self._act(folder, "remove", video_ids)
 
     async def block(self, *video_ids: str) -> list[Verdict]:
         """Takes down their whole clusters, later copies too."""
-        await self._present(video_ids)
-        return await self._act("block", video_ids)
+        await _present(folder := await current_folder(self.backend), video_ids)
+        return await self._act(folder, "block", video_ids)
 
     async def lift(self, *video_ids: str) -> list[Verdict]:
-        await self._present(video_ids)
-        return await self._act("lift", video_ids)
+        await _present(folder := await current_folder(self.backend), video_ids)
+        return await self._act(folder, "lift", video_ids)
 
     async def flagged_channels(self) -> list[Channel]:
         """Those flagged as spam: each has more than five copies in one cluster."""
-        async with self._snapshot() as videos:
+        async with _snapshot(await current_folder(self.backend)) as videos:
             return await videos.channels.flagged()
 
     async def clear_flag(self, channel_id: str) -> None:
         """Forgives a channel's copies so far. Six more in one cluster flag it again."""
-        async with self._snapshot() as videos:
+        async with _snapshot(folder := await current_folder(self.backend)) as videos:
             witness = await videos.channels.witness(channel_id)
         if not witness:
             raise InputError(f"the channel {channel_id} is not flagged")
-        await self._act("clear", [witness])
+        await self._act(folder, "clear", [witness])
 
     # Tuning, and copies.
 
@@ -275,43 +270,50 @@ class AsyncLibrary:
         """Copies all that is acknowledged into a new folder, which is itself a library."""
         await back_up(await current_folder(self.backend), Path(into))
 
-    async def _whole(self, policy: PolicyLike) -> Policy:
-        return policy if isinstance(policy, Policy) else await self.policy(policy)
-
-    async def _present(self, video_ids: Sequence[str]) -> list[Video]:
-        async with self._snapshot() as videos:
-            found = await videos.get(video_ids)
-        for video_id in video_ids:
-            if video_id not in found or found[video_id].verdict.status == "removed":
-                raise InputError(
-                    f"there is no video {video_id} in the library; nothing was changed"
-                )
-        return [found[video_id] for video_id in video_ids]
-
-    async def _judged(self, video_id: str, other: str | None) -> list[Video]:
+    async def _correct(
+        self, action: Action, video_id: str, other: str | None = None
+    ) -> list[Verdict]:
         if video_id == other:
             raise InputError(f"{video_id} is named twice; name two videos")
-        videos = await self._present([video_id, other] if other else [video_id])
+        folder = await current_folder(self.backend)
+        videos = await _present(folder, [video_id, other] if other else [video_id])
         if unread := [video.verdict.video_id for video in videos if not video.since]:
             raise InputError(f"{unread[0]} could not be read, so it is in no cluster")
-        return videos
+        if action == "apart" and not (other := other or videos[0].verdict.duplicate_of):
+            raise InputError(f"{video_id} is not hidden; name the video that it is not a copy of")
+        return await self._act(folder, action, [video_id], other)
 
     async def _act(
-        self, action: Action, video_ids: Sequence[str], other: str | None = None
+        self, folder: Folder, action: Action, video_ids: Sequence[str], other: str | None = None
     ) -> list[Verdict]:
-        groups = map(tuple, pages([*dict.fromkeys(video_ids)], MOST_IDS))
-        return await submit_change(
-            self.backend, [new_act(action, group, other) for group in groups]
-        )
-
-    @asynccontextmanager
-    async def _snapshot(self) -> AsyncIterator[Videos]:
-        """The library as it is now, unchanging while the block lasts."""
-        async with Database.frozen((await current_folder(self.backend)).database.file) as database:
-            yield Videos(database)
+        groups = pages([*dict.fromkeys(video_ids)], MOST_IDS)
+        acts = [new_act(action, tuple(group), other) for group in groups]
+        return await submit_change(self.backend, folder, acts)
 
     def _closed_on_exit(
         self, verdicts: AsyncGenerator[Verdict, None]
     ) -> aclosing[AsyncGenerator[Verdict, None]]:
         self._streams.add(verdicts)
         return aclosing(verdicts)
+
+
+def _whole(policy: PolicyLike | None, in_force: Policy) -> Policy:
+    if policy is None or isinstance(policy, Policy):
+        return policy or in_force
+    return replace(in_force, tolerance=policy_for(policy).tolerance)
+
+
+@asynccontextmanager
+async def _snapshot(folder: Folder) -> AsyncIterator[Videos]:
+    """The library as it is now, unchanging while the block lasts."""
+    async with Database.frozen(folder.database.file) as database:
+        yield Videos(database)
+
+
+async def _present(folder: Folder, video_ids: Sequence[str]) -> list[Video]:
+    async with _snapshot(folder) as videos:
+        found = await videos.get(video_ids)
+    for video_id in video_ids:
+        if video_id not in found or found[video_id].verdict.status == "removed":
+            raise InputError(f"there is no video {video_id} in the library; nothing was changed")
+    return [found[video_id] for video_id in video_ids]

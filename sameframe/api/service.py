@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Self
@@ -26,9 +26,9 @@ from sameframe.store.database import Database
 from sameframe.store.review_queue import ReviewQueue
 from sameframe.store.status import Activity
 from sameframe.store.videos import Videos
-from sameframe.streams.inbox import Inbox, InboxTable
-
-LEAVE_S = 10  # a client can wait for ever for a broker that is down
+from sameframe.streams.backend import LEAVE_S
+from sameframe.streams.batches import in_background
+from sameframe.streams.inbox import Inbox
 
 
 class Service:
@@ -36,7 +36,6 @@ class Service:
 
     def __init__(self, library: AsyncLibrary) -> None:
         self.library = library
-        self._tasks: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -63,12 +62,14 @@ class Service:
             stack.push_async_callback(self._fingerprinter.aclose)
 
             self.inbox = self.library.pending = Inbox(
-                InboxTable(folder.database),
+                folder.database,
                 lambda uploads: self.library.ingest(Checked(uploads), live=True),
             )
             await self.inbox.load()
-            self._start(stack, self.library.backend.watch())
-            self._start(stack, self.inbox.run())
+            self._tasks = [
+                await stack.enter_async_context(in_background(work(), LEAVE_S))
+                for work in (self.library.backend.watch, self.inbox.run)
+            ]
             self._closers = stack.pop_all()
         return self
 
@@ -101,8 +102,3 @@ class Service:
         policy = policy if tolerance is None else replace(policy, tolerance=tolerance)
         evidence = await self._local.runtime().look_up(media, None if thorough else self._workers)
         return await self._lookups.matches(media, evidence, policy)
-
-    def _start(self, stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
-        self._tasks.append(task := asyncio.create_task(work))
-        stack.push_async_callback(asyncio.wait, [task], timeout=LEAVE_S)
-        stack.callback(task.cancel)

@@ -1,25 +1,22 @@
 """The same for code that is not async. The work runs on a thread of its own."""
 
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from contextlib import ExitStack, suppress
-from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar, TypeVarTuple
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from sameframe.api.compare import File, compare_async
-from sameframe.api.library import AsyncLibrary, PolicyLike
-from sameframe.schemas.chart import Chart
+from sameframe.api.library import AsyncLibrary
 from sameframe.schemas.errors import LibraryError
-from sameframe.schemas.policy import Policy
-from sameframe.schemas.reports import Channel, LibraryStatus, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.sources.given import UploadLike
-from sameframe.tuning.records import Labels, Tuning
 
 Result = TypeVar("Result")
-Arguments = TypeVarTuple("Arguments")
+Arguments = ParamSpec("Arguments")
+Verdicts = Generator[Verdict, None, None]
 
 
 def compare(
@@ -43,6 +40,30 @@ def compare(
                 isolated=isolated,
             )
         )
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncLibrary, Arguments], Awaitable[Result]],
+) -> Callable[Concatenate["Library", Arguments], Result]:
+    """The method with the same arguments and docstring, which waits for its result."""
+
+    @wraps(method)
+    def call(self: "Library", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._call(lambda: method(self._library, *args, **kwargs))
+
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[AsyncLibrary, Arguments], AsyncGenerator[Verdict, None]],
+) -> Callable[Concatenate["Library", Arguments], Verdicts]:
+    """The same, for a method that yields verdicts."""
+
+    @wraps(method)
+    def call(self: "Library", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Verdicts:
+        return self._each(method(self._library, *args, **kwargs))
+
+    return call
 
 
 class Library:
@@ -86,110 +107,38 @@ class Library:
 
     def ingest(self, uploads: Iterable[UploadLike]) -> list[Verdict]:
         """A verdict for each upload, in input order."""
+        given = list(uploads)
 
-        async def collect(given: list[UploadLike]) -> list[Verdict]:
+        async def collect() -> list[Verdict]:
             return [verdict async for verdict in self._library.ingest(given)]
 
-        return self._call(collect, list(uploads))
+        return self._call(collect)
 
-    def set_chart(self, chart: Chart | Mapping[str, Any]) -> None:
-        self._call(self._library.set_chart, chart)
+    set_chart = _blocking(AsyncLibrary.set_chart)
+    find = _blocking(AsyncLibrary.find)
+    verdict = _blocking(AsyncLibrary.verdict)
+    verdicts = _iterating(AsyncLibrary.verdicts)
+    status = _blocking(AsyncLibrary.status)
+    policy = _blocking(AsyncLibrary.policy)
+    policies = _blocking(AsyncLibrary.policies)
+    replay = _blocking(AsyncLibrary.replay)
+    replay_verdicts = _iterating(AsyncLibrary.replay_verdicts)
+    apply = _blocking(AsyncLibrary.apply)
+    not_duplicate = _blocking(AsyncLibrary.not_duplicate)
+    duplicate = _blocking(AsyncLibrary.duplicate)
+    make_original = _blocking(AsyncLibrary.make_original)
+    forget_corrections = _blocking(AsyncLibrary.forget_corrections)
+    remove = _blocking(AsyncLibrary.remove)
+    remove_unseen = _blocking(AsyncLibrary.remove_unseen)
+    block = _blocking(AsyncLibrary.block)
+    lift = _blocking(AsyncLibrary.lift)
+    flagged_channels = _blocking(AsyncLibrary.flagged_channels)
+    clear_flag = _blocking(AsyncLibrary.clear_flag)
+    tune = _blocking(AsyncLibrary.tune)
+    rebuild = _blocking(AsyncLibrary.rebuild)
+    backup = _blocking(AsyncLibrary.backup)
 
-    def find(self, file: File, *, tolerance: float | str | None = None) -> list[Match]:
-        """The stored videos that a file matches, best first. Nothing is added."""
-        return self._call(lambda: self._library.find(file, tolerance=tolerance))
-
-    def verdict(self, video_id: str) -> Verdict | None:
-        return self._call(self._library.verdict, video_id)
-
-    def verdicts(self, *, follow: bool = False) -> Generator[Verdict, None, None]:
-        """Every video's current verdict, oldest first; with `follow`, new ones for ever after."""
-        return self._each(self._library.verdicts(follow=follow))
-
-    def status(self) -> LibraryStatus:
-        return self._call(self._library.status)
-
-    def policy(self, tolerance: float | str | None = None) -> Policy:
-        return self._call(self._library.policy, tolerance)
-
-    def policies(self) -> list[PolicyRecord]:
-        return self._call(self._library.policies)
-
-    def replay(
-        self, *policies: PolicyLike, since: datetime | None = None, until: datetime | None = None
-    ) -> list[ReplayReport]:
-        return self._call(lambda: self._library.replay(*policies, since=since, until=until))
-
-    def replay_verdicts(
-        self, policy: PolicyLike, *, since: datetime | None = None, until: datetime | None = None
-    ) -> Generator[Verdict, None, None]:
-        return self._each(self._library.replay_verdicts(policy, since=since, until=until))
-
-    def apply(self, policy: PolicyLike) -> list[Verdict]:
-        return self._call(self._library.apply, policy)
-
-    def not_duplicate(self, video_id: str, of: str | None = None) -> list[Verdict]:
-        return self._call(self._library.not_duplicate, video_id, of)
-
-    def duplicate(self, video_id: str, of: str) -> list[Verdict]:
-        return self._call(self._library.duplicate, video_id, of)
-
-    def make_original(self, video_id: str) -> list[Verdict]:
-        return self._call(self._library.make_original, video_id)
-
-    def forget_corrections(self, video_id: str) -> list[Verdict]:
-        return self._call(self._library.forget_corrections, video_id)
-
-    def remove(self, *video_ids: str, dry_run: bool = False) -> list[Verdict]:
-        return self._call(lambda: self._library.remove(*video_ids, dry_run=dry_run))
-
-    def remove_unseen(self, period: timedelta, *, dry_run: bool = False) -> list[Verdict]:
-        return self._call(lambda: self._library.remove_unseen(period, dry_run=dry_run))
-
-    def block(self, *video_ids: str) -> list[Verdict]:
-        return self._call(self._library.block, *video_ids)
-
-    def lift(self, *video_ids: str) -> list[Verdict]:
-        return self._call(self._library.lift, *video_ids)
-
-    def flagged_channels(self) -> list[Channel]:
-        return self._call(self._library.flagged_channels)
-
-    def clear_flag(self, channel_id: str) -> None:
-        self._call(self._library.clear_flag, channel_id)
-
-    def tune(
-        self,
-        *labels: Labels,
-        precision: float | str = 0.95,
-        corrections: bool = True,
-        pick: int | None = None,
-        report: str | os.PathLike[str] | None = None,
-        to_label: str | os.PathLike[str] | None = None,
-    ) -> Tuning:
-        return self._call(
-            lambda: self._library.tune(
-                *labels,
-                precision=precision,
-                corrections=corrections,
-                pick=pick,
-                report=report,
-                to_label=to_label,
-            )
-        )
-
-    def rebuild(
-        self,
-        *,
-        into: str | os.PathLike[str] | None = None,
-        model: str | os.PathLike[str] | None = None,
-    ) -> None:
-        self._call(lambda: self._library.rebuild(into=into, model=model))
-
-    def backup(self, into: str | os.PathLike[str]) -> None:
-        self._call(self._library.backup, into)
-
-    def _each(self, verdicts: AsyncGenerator[Verdict, None]) -> Generator[Verdict, None, None]:
+    def _each(self, verdicts: AsyncGenerator[Verdict, None]) -> Verdicts:
         try:
             while verdict := self._call(lambda: anext(verdicts, None)):
                 yield verdict
@@ -198,12 +147,10 @@ class Library:
                 with suppress(RuntimeError):  # it is being cancelled already
                     self._call(verdicts.aclose)
 
-    def _call(
-        self, function: Callable[[*Arguments], Awaitable[Result]], *given: *Arguments
-    ) -> Result:
+    def _call(self, function: Callable[[], Awaitable[Result]]) -> Result:
         if not self._portal:
             raise LibraryError("the library is not open; use it in a `with` block")
-        work = self._portal.start_task_soon(function, *given)
+        work = self._portal.start_task_soon(function)
         try:
             return work.result()
         finally:

@@ -139,10 +139,11 @@ class Importer:
                     self._gone[verdict.video_id] = row
                 yield verdict
         self._decisions = Decisions(said, row_ids)
+        self._folder = await current_folder(self._library.backend)
 
     async def keep_hashes(self) -> list[InputError]:  # 2
         """Gives the faults of hashes that were needed, and could not be read."""
-        videos, gone = (await current_folder(self._library.backend)).videos, list[str]()
+        videos, gone = self._folder.videos, list[str]()
         for page in pages([*self._gone], PAGE):
             found = await videos.get(page)
             for video_id in page:
@@ -170,18 +171,14 @@ class Importer:
 
     async def counts(self) -> tuple[int, int]:
         """The table's videos that have a picture, and those that have none."""
-        videos, read = (await current_folder(self._library.backend)).videos, 0
+        videos, read = self._folder.videos, 0
         for page in pages([*self._hashes], PAGE):
             read += sum(map(is_read, (await videos.get(page)).values()))
         return read, len(self._hashes) - read
 
     async def hashes_fit(self) -> tuple[int, int]:
         """Of some thumbnails: how many their old hashes would find, and how many were tried."""
-        catalogue, fit, tried = (
-            Catalogue((await current_folder(self._library.backend)).database),
-            0,
-            0,
-        )
+        catalogue, fit, tried = Catalogue(self._folder.database), 0, 0
         rows = (r for r in self._hashes.items() if r[0] not in self._gone and r[1] != NO_HASHES)
         for row in islice(rows, SAMPLE):
             if picture := (await catalogue.media(row[0]))[0].picture:
@@ -189,10 +186,7 @@ class Importer:
         return fit, tried
 
     async def differences(self) -> AsyncGenerator[tuple[Difference, Video], None]:  # 3
-        videos, originals = (
-            (await current_folder(self._library.backend)).videos,
-            self._decisions.originals,
-        )
+        videos, originals = self._folder.videos, self._decisions.originals
         for page in pages([*self._hashes], PAGE):
             found = await videos.get({*page, *filter(None, map(originals.get, page))})
             for video in filter(None, map(found.get, page)):
@@ -208,7 +202,7 @@ class Importer:
             if each.difference in ("only_theirs", "unverified") and not video.apart
         ]
         if acts:
-            await submit_change(self._library.backend, acts)
+            await submit_change(self._library.backend, self._folder, acts)
         return len(acts)
 
     def _entry(

@@ -5,7 +5,7 @@ A video that no step ties to another is unique under any policy, so only tied on
 
 import gc
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from typing import Protocol
 
@@ -15,6 +15,8 @@ from sameframe.schemas.history import HistoryStep, Observation, ends_content
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.reports import Changes, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
+from sameframe.store.database import Database
+from sameframe.store.folder import Folder
 from sameframe.store.history import History
 from sameframe.store.videos import Videos
 
@@ -58,6 +60,13 @@ class StoredHistory:
 
     async def answers(self, since: datetime | None, until: datetime | None) -> Answers:
         return await self._videos.answers(self._tied, since, until)
+
+
+@asynccontextmanager
+async def stored_history(folder: Folder) -> AsyncIterator[HistorySource]:
+    """As it is now, unchanging while the block lasts."""
+    async with Database.frozen(folder.database.file) as database:
+        yield StoredHistory(Videos(database))
 
 
 class Amendments:

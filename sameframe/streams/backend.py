@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from sameframe.schemas.chart import Chart
+from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.ledger import Event, new_act
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.received import Received
@@ -20,6 +21,8 @@ if TYPE_CHECKING:  # both load NumPy
     from sameframe.streams.local_library import LocalLibrary
 
 Arrivals = AsyncIterable[Upload | Received | Chart]
+
+LEAVE_S = 10  # for a server's background work; a client can wait for ever for a broker that is down
 
 
 class Backend(Protocol):
@@ -37,7 +40,10 @@ class Backend(Protocol):
         """A verdict for each upload, once it is durable."""
 
     async def submit(self, events: Sequence[Event]) -> list[Verdict]:
-        """Appends to the ledger, waits for the outcomes, and gives the verdicts in them."""
+        """Appends to the ledger, waits for the outcomes, and gives the verdicts in them.
+
+        The folder then has them too.
+        """
 
     async def local(self) -> "LocalLibrary":
         """The folder, with every verdict that this backend has given so far."""
@@ -71,8 +77,16 @@ async def current_folder(backend: Backend) -> Folder:
     return (await backend.local()).folder
 
 
-async def submit_change(backend: Backend, events: Sequence[Event]) -> list[Verdict]:
-    """Submits events that make the history play again, once what it lacks is made up."""
-    if events and await (await current_folder(backend)).videos.history.incomplete():
+async def submit_change(backend: Backend, folder: Folder, events: Sequence[Event]) -> list[Verdict]:
+    """Submits events that make the history play again, once what it lacks is made up.
+
+    `folder` is the one that the caller has just had from `current_folder`.
+    """
+    if events and await folder.videos.history.incomplete():
         events = [new_act("recheck"), *events]
     return await backend.submit(events)
+
+
+async def check_embedded(folder: Folder) -> None:
+    if await folder.database.setting("writer"):
+        raise LibraryError(f"{folder.path} is a copy of a library on Kafka; use --broker")

@@ -1,16 +1,37 @@
-"""Shaping async streams: batches that let one stage run ahead, and charts among uploads."""
+"""Letting one stage run ahead of another: background tasks, batches, and charts among uploads."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
-from contextlib import aclosing, nullcontext
-from typing import TypeVar
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+)
+from contextlib import aclosing, asynccontextmanager, nullcontext
+from typing import Any, TypeVar
 
 from sameframe.schemas.chart import Chart
-from sameframe.schemas.verdict import Verdict
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 LOOK_AGAIN_S = 0.015
+
+
+@asynccontextmanager
+async def in_background(
+    work: Coroutine[Any, Any, Result], leave_s: float | None = None
+) -> AsyncIterator[asyncio.Task[Result]]:
+    """The work is cancelled when the block ends. Its failure is raised only to whoever asks."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # or it is logged
+        await asyncio.wait([task], timeout=leave_s)
 
 
 async def batches(
@@ -38,8 +59,7 @@ async def batches(
         else:
             await queue.put(None)
 
-    filling = asyncio.create_task(fill())
-    try:
+    async with in_background(fill()) as filling:
         while True:
             batch: list[Item] = []
             taken = await queue.get()
@@ -58,16 +78,13 @@ async def batches(
                 raise taken
             if taken is None:
                 return
-    finally:
-        filling.cancel()
-        await asyncio.wait([filling])
 
 
 async def between_charts(
     events: AsyncIterable[Item | Chart],
-    judge: Callable[[AsyncIterable[Item]], AsyncGenerator[Verdict, None]],
+    stage: Callable[[AsyncIterable[Item]], AsyncGenerator[Result, None]],
     publish: Callable[[Chart], Awaitable[object]],
-) -> AsyncGenerator[Verdict, None]:
+) -> AsyncGenerator[Result, None]:
     """A chart waits for the uploads before it, so that a feed goes from one chart to the next."""
     rest, charts = aiter(events), list[Chart]()
 
@@ -80,9 +97,9 @@ async def between_charts(
 
     async with aclosing(rest) if isinstance(rest, AsyncGenerator) else nullcontext():
         while True:
-            async with aclosing(judge(until_a_chart())) as verdicts:
-                async for verdict in verdicts:
-                    yield verdict
+            async with aclosing(stage(until_a_chart())) as results:
+                async for result in results:
+                    yield result
             if not charts:
                 return
             await publish(charts.pop())

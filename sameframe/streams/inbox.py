@@ -33,31 +33,6 @@ RETRY_S = 5  # after the disk or the broker has failed
 log = logging.getLogger(__name__)
 
 
-class InboxTable:
-    """The inbox's rows in SQLite."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    async def add(self, uploads: Sequence[tuple[bytes, int]]) -> range:
-        """Each with when it was received. All of them or none, durably. Gives their numbers."""
-        async with self._database.transaction() as transaction:
-            [(last,)] = await transaction.run("SELECT coalesce(max(id), 0) FROM inbox")
-            numbers = range(last + 1, last + 1 + len(uploads))
-            rows = [(number, *upload) for number, upload in zip(numbers, uploads, strict=True)]
-            await transaction.insert("INSERT INTO inbox VALUES {}", rows)
-        return numbers
-
-    async def all(self) -> list[tuple[int, bytes, int | None]]:
-        """Format 2 did not record when they were received."""
-        return await self._database.read("SELECT * FROM inbox ORDER BY id")
-
-    async def drop(self, numbers: Sequence[int]) -> None:
-        async with self._database.transaction() as transaction:
-            query = "DELETE FROM inbox WHERE id IN (SELECT value FROM json_each(?))"
-            await transaction.run(query, among(numbers))
-
-
 class _Waiting(NamedTuple):
     number: int
     upload: Received
@@ -68,8 +43,8 @@ class _Waiting(NamedTuple):
 class Inbox:
     """The uploads that a server has acknowledged, until each has its verdict."""
 
-    def __init__(self, table: InboxTable, ingest: Ingest) -> None:
-        self._table, self._ingest = table, ingest
+    def __init__(self, database: Database, ingest: Ingest) -> None:
+        self._database, self._ingest = database, ingest
         # A verdict names only its video, so just the first of each video's uploads is in flight.
         self._by_video: dict[str, deque[_Waiting]] = {}
         self._ready = asyncio.Queue[Received]()
@@ -81,8 +56,8 @@ class Inbox:
         return video_id in self._by_video
 
     async def load(self) -> None:
-        """Takes up what an earlier server left."""
-        for number, stored, time_ns in await self._table.all():
+        """Takes up what an earlier server left. Format 2 did not record when it was received."""
+        for number, stored, time_ns in await self._database.read("SELECT * FROM inbox ORDER BY id"):
             upload = Received(msgspec.json.decode(stored, type=Upload), time_ns or now_ns())
             self._hold(number, upload, len(stored))
 
@@ -106,7 +81,11 @@ class Inbox:
             if self.waiting + len(uploads) > MOST_WAITING or size > MOST_BYTES:
                 raise BusyError(f"{self.waiting:,} uploads are waiting already")
             times = [now_ns() for _ in uploads]
-            numbers = await self._table.add([*zip(encoded, times, strict=True)])  # 1
+            async with self._database.transaction() as transaction:  # 1
+                [(last,)] = await transaction.run("SELECT coalesce(max(id), 0) FROM inbox")
+                numbers = range(last + 1, last + 1 + len(uploads))
+                rows = [*zip(numbers, encoded, times, strict=True)]
+                await transaction.insert("INSERT INTO inbox VALUES {}", rows)
             return [*map(self._hold, numbers, map(Received, uploads, times), map(len, encoded))]
 
     def _hold(self, number: int, upload: Received, size: int) -> asyncio.Future[Verdict]:
@@ -129,7 +108,9 @@ class Inbox:
         async with aclosing(batches(self._ingest(uploads()), ahead=BATCH, most=BATCH)) as judged:
             async for verdicts in judged:  # 2
                 done = [self._by_video[verdict.video_id][0].number for verdict in verdicts]
-                await self._table.drop(done)  # 3
+                async with self._database.transaction() as transaction:  # 3
+                    query = "DELETE FROM inbox WHERE id IN (SELECT value FROM json_each(?))"
+                    await transaction.run(query, among(done))
                 self.fault = None
                 for verdict in verdicts:
                     self._release(verdict)

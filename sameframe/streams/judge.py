@@ -1,7 +1,8 @@
 """Ledger entries to verdicts: the matcher's and the resolver's steps, with no transport."""
 
-from collections.abc import AsyncIterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Protocol
 
 from sameframe.agents.resolver import resolve, to_search_again
 from sameframe.matching.index.shortlists import combine
@@ -10,6 +11,18 @@ from sameframe.schemas.evidence import Evidence, ShardAnswer
 from sameframe.schemas.ledger import Entry, Uploaded, runs
 from sameframe.schemas.upload import video_key
 from sameframe.store.videos import Videos
+from sameframe.streams.topology import (
+    ANSWERS,
+    LEDGER,
+    MATCHER,
+    ORDERED_STAGES,
+    OUTCOMES,
+    RESOLVER,
+    SEARCHES,
+    WRITER,
+    Stage,
+    Topic,
+)
 
 
 class Shards(Protocol):
@@ -22,13 +35,6 @@ class Shards(Protocol):
     ) -> AsyncIterator[Sequence[ShardAnswer]]: ...
 
 
-class Findings(NamedTuple):
-    """What the shards found for one run of entries."""
-
-    evidence: dict[int, Evidence]  # by entry
-    searched_again: dict[int, str]  # the earlier entries among those, each with its video
-
-
 async def judge(entries: Sequence[Entry], shards: Shards, store: Videos, record: Record) -> None:
     """Take durable ledger entries to recorded verdicts.
 
@@ -39,19 +45,39 @@ async def judge(entries: Sequence[Entry], shards: Shards, store: Videos, record:
        place reached.
 
     A crash before 3 ends loses nothing: the entries are judged again, to the same result.
+
+    The topology gives the order. Here a topic holds one batch, and publishing it calls each stage
+    that follows the topic. `record` must have put the outcomes in `store` when it returns.
     """
+    latest: dict[Topic[Any], Any] = {}
+
+    async def publish(topic: Topic[Any], batch: object) -> None:
+        latest[topic] = batch
+        for stage in ORDERED_STAGES:
+            if stage.reads[0] is topic:
+                await agents[stage](*(latest[each] for each in stage.reads))
+
+    async def matcher(run: Sequence[Entry], again: dict[int, str]) -> None:
+        await publish(ANSWERS, await _match(shards, run, again))
+
+    async def resolver(run: Sequence[Entry], evidence: dict[int, Evidence]) -> None:
+        await resolve(store, partial(publish, OUTCOMES), run, evidence, latest[SEARCHES])
+
+    agents: dict[Stage, Callable[..., Awaitable[object]]] = {
+        MATCHER: matcher,
+        RESOLVER: resolver,
+        WRITER: lambda outcomes, _entries: record(outcomes),
+    }
     for run in runs(entries):
-        again = await searches_for(store, run)  # 1
-        findings = await match(shards, run, again)  # 2
-        await resolve(store, record, run, *findings)  # 3
+        again = await to_search_again(store, run[0]) if run[0].searches_again else {}
+        await publish(SEARCHES, again)  # 1
+        await publish(LEDGER, run)  # 2, 3
+    latest.clear()  # or the fingerprints would wait for the collector, as the closures do
 
 
-async def searches_for(store: Videos, run: Sequence[Entry]) -> dict[int, str]:
-    """The earlier entries that must be searched for again before this run is decided."""
-    return await to_search_again(store, run[0]) if run[0].searches_again else {}
-
-
-async def match(shards: Shards, run: Sequence[Entry], again: dict[int, str]) -> Findings:
+async def _match(
+    shards: Shards, run: Sequence[Entry], again: dict[int, str]
+) -> dict[int, Evidence]:
     """Combines every shard's answers, to the earlier entries and then to the run's own."""
     evidence = {}
     if run[0].searches_again:
@@ -61,4 +87,4 @@ async def match(shards: Shards, run: Sequence[Entry], again: dict[int, str]) -> 
     for entry, answers in zip(run, await shards.answer(run), strict=True):
         if isinstance(event := entry.event, Uploaded) and event.media:
             evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
-    return Findings(evidence, again)
+    return evidence

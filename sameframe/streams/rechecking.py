@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from sameframe.schemas.ledger import Event, new_act
 from sameframe.store.videos import Videos
+from sameframe.streams.batches import in_background
 
 # The wait doubles while evidence stays incomplete, since each try may cost the ledger some seconds.
 FIRST_WAIT_S, LONGEST_WAIT_S = 5, 3600
@@ -15,6 +16,8 @@ FIRST_WAIT_S, LONGEST_WAIT_S = 5, 3600
 async def rechecking(
     store: Videos, submit: Callable[[Sequence[Event]], Awaitable[object]]
 ) -> AsyncIterator[None]:
+    """Has incomplete evidence searched for again: at once, and for as long as there is any."""
+
     async def recheck() -> bool:
         if due := bool(await store.history.incomplete()):
             await submit([new_act("recheck")])
@@ -27,10 +30,6 @@ async def rechecking(
             wait_s = min(2 * wait_s, LONGEST_WAIT_S) if await recheck() else FIRST_WAIT_S
 
     await recheck()
-    task = asyncio.create_task(keep_on())
-    try:
+    # Whatever fails it, the disk or the broker, fails the work in the block too.
+    async with in_background(keep_on()):
         yield
-    finally:
-        task.cancel()
-        # Whatever failed it, the disk or the broker, fails the work in the block too.
-        await asyncio.gather(task, return_exceptions=True)

@@ -3,7 +3,8 @@
     uploads ─▶ fingerprinter ─▶ ledger ─▶ matcher x S ─▶ answers ─▶ resolver ─▶ outcomes ─▶ writer
 
 On Kafka each stage is a Faust agent in a consumer group of its own (`kafka/worker.py`). Embedded,
-the ledger is a table, and the stages after it take turns in one process (`embedded/stages.py`).
+the ledger is a table, the stages that take its order run in one process (`judge.py`), and the rest
+are chained around them (`embedded/backend.py`).
 """
 
 from dataclasses import dataclass

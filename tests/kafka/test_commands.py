@@ -17,7 +17,7 @@ def test_commands_work_on_a_library_on_kafka(rig, cli, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     scene(1).save(original := photos / "a.jpg")
     ImageOps.mirror(scene(1)).reduce(2).save(copy := photos / "b.jpg")
-    rig.worker("--media-root", tmp_path)
+    worker = rig.worker("--media-root", tmp_path)
 
     [group] = run("gallery", "photos", "--json").records
     assert (group["keep"], group["spares"]) == (str(original), [str(copy)])
@@ -32,6 +32,8 @@ def test_commands_work_on_a_library_on_kafka(rig, cli, tmp_path):
     hashes = f"{imagehash.phash(scene(2), 16)},{imagehash.dhash(scene(2), 16)}"
     (tmp_path / "old.csv").write_text(f"video_id,thumbnail_url,phash,dhash\nold,,{hashes}\n")
     assert "1 videos: 0 with a picture, 1 without" in run("import", "old.csv").stderr
+    # Repeats get no outcome, and the writer that keeps this folder must still read past them.
+    assert "1 without" in run("import", "old.csv", "--data", worker.data).stderr
 
     assert run("backup", "saved").stdout == "Backed up the library on Kafka in saved.\n"
     assert run("rebuild", "--into", "rebuilt").stdout == "Rebuilt 3 videos in rebuilt.\n"

@@ -2,18 +2,22 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
+from aiokafka.errors import InvalidSessionTimeoutError
 
 from sameframe.streams.kafka.broker import Outgoing
 from sameframe.streams.kafka.consumer import Consumer
-from sameframe.streams.kafka.driver import BUFFER
+from sameframe.streams.kafka.driver import BUFFER, App
 from sameframe.streams.topology import RESOLVER
 from tests.kafka.conftest import transact
 
 pytestmark = pytest.mark.kafka
 
 PATIENCE_S = 40
+IDLING_S = 6
 
 
 @asynccontextmanager
@@ -82,3 +86,21 @@ def test_an_agent_that_fails_is_not_restarted_past_its_message(rig):
     with pytest.raises(OSError, match="the disk is full"):
         rig.ask(run)
     assert given == [0]
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_fatal_group_error_ends_the_worker(rig, monkeypatch, checked):
+    rig.send([])
+    rig.settings = replace(rig.settings, session_ms=400)  # shorter than the broker allows
+    if not checked:  # Faust alone neither joins nor fails
+        monkeypatch.setattr(App, "check", AsyncMock())
+
+    async def run(broker):
+        consumer = Consumer(broker, RESOLVER, lambda stream, _: asyncio.Event().wait())
+        try:
+            await asyncio.wait_for(consumer.run(), PATIENCE_S if checked else IDLING_S)
+        finally:
+            await consumer.leave()
+
+    with pytest.raises(InvalidSessionTimeoutError if checked else TimeoutError):
+        rig.ask(run)

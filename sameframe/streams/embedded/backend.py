@@ -1,20 +1,20 @@
 """The backend with no broker: the ledger, the stages and the store share one folder."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
+from typing import Any
 
-from sameframe.replay.dry_run import HistorySource, StoredHistory
-from sameframe.schemas.errors import LibraryError
+from sameframe.replay.dry_run import HistorySource, stored_history
 from sameframe.schemas.ledger import Charted, Event
 from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.verdict import Verdict
-from sameframe.store.database import Database
 from sameframe.store.folder import Folder
-from sameframe.store.videos import Videos
-from sameframe.streams.backend import Arrivals, LibraryOptions
+from sameframe.streams.backend import Arrivals, LibraryOptions, check_embedded
 from sameframe.streams.batches import between_charts
+from sameframe.streams.embedded.intake import intake
 from sameframe.streams.local_library import LocalLibrary
+from sameframe.streams.topology import FINGERPRINTER, RENDERER, STAGES, WRITER, Stage
 
 PAGE = 1000
 FOLLOW_S = 0.2
@@ -32,9 +32,12 @@ class EmbeddedBackend:
             options.data, create=options.create, policy=options.policy, model=options.model
         )
         self._local = LocalLibrary(folder, options.allow_hosts)
-        if serving and await folder.database.setting("writer"):
-            await self.aclose()
-            raise LibraryError(f"{options.data} is a copy of a library on Kafka; use --broker")
+        if serving:
+            try:
+                await check_embedded(folder)
+            except BaseException:
+                await self.aclose()
+                raise
 
     async def watch(self) -> None:
         """A failure here is raised by whichever call waits for a verdict."""
@@ -44,14 +47,26 @@ class EmbeddedBackend:
         await self._local.aclose()
 
     async def ingest(self, arrivals: Arrivals, live: bool) -> AsyncGenerator[Verdict, None]:
-        await self._local.warm_up()
-        runtime, fingerprinter = self._local.runtime(), await self._local.fingerprinter()
-        judged = between_charts(
-            arrivals,
-            lambda uploads: runtime.ingest(uploads, fingerprinter, live),
-            lambda chart: runtime.submit([Charted(chart)]),
-        )
-        async with aclosing(self._local.renderer.beside(judged, live)) as verdicts:
+        """The stages are chained in the topology's order, each on the stream of the one before.
+
+        Those between the ledger and the writer run in whichever process owns the folder.
+        """
+        local = self._local
+        await local.warm_up()
+        runtime, fingerprinter = local.runtime(), await local.fingerprinter()
+        agents: dict[Stage, Callable[[Any], AsyncGenerator[Any, None]]] = {
+            FINGERPRINTER: lambda arrivals: between_charts(
+                arrivals,
+                lambda uploads: intake(uploads, fingerprinter, local.folder.ledger, live),
+                lambda chart: runtime.submit([Charted(chart)]),
+            ),
+            WRITER: runtime.verdicts_for,
+            RENDERER: lambda verdicts: local.renderer.beside(verdicts, live),
+        }
+        stream: Any = arrivals
+        for agent in filter(None, map(agents.get, STAGES)):
+            stream = agent(stream)
+        async with aclosing(stream) as verdicts:
             async for verdict in verdicts:
                 yield verdict
 
@@ -63,10 +78,8 @@ class EmbeddedBackend:
     async def local(self) -> LocalLibrary:
         return self._local
 
-    @asynccontextmanager
-    async def history(self) -> AsyncIterator[HistorySource]:
-        async with Database.frozen(self._local.folder.database.file) as database:
-            yield StoredHistory(Videos(database))
+    def history(self) -> AbstractAsyncContextManager[HistorySource]:
+        return stored_history(self._local.folder)
 
     async def verdicts(self, follow: bool) -> AsyncGenerator[Verdict, None]:
         videos, position = self._local.folder.videos, 0

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 
-from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.agents.matcher import SEARCHED_AT_ONCE, Matcher
 from sameframe.matching.index.shortlists import combine
 from sameframe.pool.workers import Runner
@@ -14,15 +13,14 @@ from sameframe.schemas.evidence import Evidence, ShardAnswer
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import Entry, Event, new_act
 from sameframe.schemas.paging import pages
-from sameframe.schemas.received import Received
-from sameframe.schemas.upload import Upload
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.errors import damaged_record
 from sameframe.store.folder import Folder
 from sameframe.store.snapshots import Snapshot
+from sameframe.streams.backend import check_embedded
 from sameframe.streams.batches import batches
-from sameframe.streams.embedded.intake import BATCH, WINDOW, intake
-from sameframe.streams.embedded.stages import InProcessStages
+from sameframe.streams.embedded.intake import BATCH, WINDOW
+from sameframe.streams.judge import judge
 from sameframe.streams.rechecking import rechecking
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
@@ -45,13 +43,12 @@ class Embedded:
         self._progress = asyncio.Event()  # replaced each time that it is set
         self._judging: asyncio.Task[None] | None = None
 
-    async def ingest(
-        self, uploads: AsyncIterable[Upload | Received], fingerprinter: Fingerprinter, live: bool
+    async def verdicts_for(
+        self, accepted: AsyncIterable[tuple[str, int]]
     ) -> AsyncGenerator[Verdict, None]:
-        """A verdict for each upload, once it is durable."""
-        await self._check_embedded()
+        """Each video's verdict as of a ledger entry, once the writer has recorded that entry."""
+        await check_embedded(self._folder)
         self._start_judging()
-        accepted = intake(uploads, fingerprinter, self._folder.ledger, live)
         async with (
             rechecking(self._folder.videos, self.submit),
             aclosing(batches(accepted, ahead=WINDOW, most=BATCH)) as waiting,
@@ -64,7 +61,7 @@ class Embedded:
 
     async def submit(self, events: Sequence[Event]) -> list[Verdict]:
         """Appends corrections or a policy, and gives the verdicts that they revised."""
-        await self._check_embedded()
+        await check_embedded(self._folder)
         added = await self._folder.ledger.append(events)
         await self.wait_for(added.stop - 1)
         return await self._folder.videos.given_by(added.start - 1, added.stop - 1)
@@ -128,10 +125,6 @@ class Embedded:
             self._save_snapshots(leaving=True)
             self._folder.owner.release(force=True)
 
-    async def _check_embedded(self) -> None:
-        if await self._folder.database.setting("writer"):
-            raise LibraryError(f"{self._folder.path} is a copy of a library on Kafka; use --broker")
-
     def _start_judging(self) -> asyncio.Task[None]:
         if not self._judging or self._judging.done():
             self._judging = asyncio.create_task(self._keep_judging())
@@ -154,7 +147,7 @@ class Embedded:
             ):
                 async with self._using_shards:
                     try:
-                        await InProcessStages(self, folder.videos).judge(entries)
+                        await judge(entries, self, folder.videos, folder.videos.record)
                     except BaseException:
                         self._matchers = []  # they are ahead of what was recorded
                         raise

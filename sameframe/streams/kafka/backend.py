@@ -6,23 +6,21 @@ from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanage
 from datetime import UTC, datetime
 
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
-from sameframe.replay.dry_run import HistorySource, StoredHistory
+from sameframe.replay.dry_run import HistorySource, stored_history
 from sameframe.schemas.errors import BrokerError, InputError
-from sameframe.schemas.ledger import Event, Failed, new_act
+from sameframe.schemas.ledger import Event
 from sameframe.schemas.messages import Appended
 from sameframe.schemas.reports import StageStatus
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.atomic import replace_file
 from sameframe.store.database import Database
 from sameframe.store.folder import DATABASE, Folder
-from sameframe.store.videos import Videos
-from sameframe.streams.backend import Arrivals, LibraryOptions
+from sameframe.streams.backend import LEAVE_S, Arrivals, LibraryOptions
 from sameframe.streams.kafka import copy
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.client import Publisher, read_verdicts
 from sameframe.streams.kafka.lag import kafka_status
 from sameframe.streams.kafka.local import state_folder
-from sameframe.streams.kafka.rendering import until_written
 from sameframe.streams.kafka.scan import ScannedHistory
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.local_library import LocalLibrary
@@ -31,7 +29,6 @@ from sameframe.streams.topology import LEDGER, OUTCOMES, RENDERER, WRITER
 SERVER_ROLES = (WRITER.role, RENDERER.role)
 CHANGE_S = 50  # a server answers within the minute after which proxies commonly give up
 STATUS_S = 10
-LEAVE_S = 10  # a client can wait for ever for a broker that is down
 NEARLY = 0.85  # copying an outcome costs at least seven times what scanning it does
 
 
@@ -50,7 +47,8 @@ class KafkaBackend:
 
     async def open(self, *, serving: bool = False) -> None:
         if serving:
-            return await self._start_writer()
+            await self._start_writer()
+            return
         options = self._options
         name = model_name(options.model or BUILT_IN_MODEL)
         async with self._connected(sends=options.create) as broker:
@@ -58,7 +56,6 @@ class KafkaBackend:
             self._opening = await broker.open_library(name, options.policy)
         if options.model and name != self._opening.model:
             raise BrokerError(f"the library uses model {self._opening.model}, not {name}")
-        return None
 
     async def watch(self) -> None:
         await (asyncio.shield(self._writer) if self._writer else asyncio.Future())
@@ -86,19 +83,15 @@ class KafkaBackend:
     async def submit(self, events: Sequence[Event]) -> list[Verdict]:
         if not events:
             return []
-        if isinstance(events[-1], Failed):
-            # A repeat gets no outcome, so no writer would read that far. This always gets one.
-            events = [*events, new_act("lift")]
-        local = await self.local()
+        local = await self._opened_copy()
         folder, now = local.folder, datetime.now(UTC)
         before = await folder.ledger.last()
         late = "the workers have not judged it; it may yet take effect"
         async with self._in_time(CHANGE_S, late), self._connected(sends=True) as broker:
             sent = await broker.send(broker.internal(LEDGER.name, Appended(now, e)) for e in events)
             await self._until_copied(folder, broker, offset=max(sent) + 1)
-        added = await folder.ledger.offsets(range(before + 1, await folder.ledger.last() + 1))
-        verdicts, own = list[Verdict](), {*sent}
-        for seq in sorted(seq for seq, offset in added.items() if offset in own):
+        verdicts = list[Verdict]()
+        for seq in await copy.entries_at(folder, sent, before):
             verdicts += await folder.videos.given_by(seq - 1, seq)
         if folder.path == self._options.data.absolute():
             await local.renderer.catch_up()
@@ -114,15 +107,17 @@ class KafkaBackend:
     @asynccontextmanager
     async def history(self) -> AsyncIterator[HistorySource]:
         """Straight from the topic, until the copy is far enough along to be the quicker way."""
+        folder = (await self._opened_copy()).folder
         if not self._writer:
-            copied = await (await self._opened_copy()).folder.database.setting("outcomes_offset")
+            copied = await folder.database.setting("outcomes_offset")
             async with self._connected() as broker:
                 end = (await broker.span(broker.partition(OUTCOMES.name))).stop
                 if (copied or 0) < end * NEARLY:
                     yield ScannedHistory(broker, end)
                     return
-        async with Database.frozen((await self.local()).folder.database.file) as database:
-            yield StoredHistory(Videos(database))
+                await self._until_copied(folder, broker, seq=await broker.resolved())
+        async with stored_history(folder) as history:
+            yield history
 
     async def verdicts(self, follow: bool) -> AsyncGenerator[Verdict, None]:
         """From the verdict topic, so they are in order only within each of its partitions."""
@@ -148,7 +143,7 @@ class KafkaBackend:
             data=options.data, roles=SERVER_ROLES, policy=options.policy, model=options.model
         )
         self._writer = asyncio.create_task(run_worker(self._settings, own, asyncio.Event()))
-        written = asyncio.create_task(until_written(options.data))
+        written = asyncio.create_task(copy.until_written(options.data))
         try:
             await asyncio.wait([written, self._writer], return_when=asyncio.FIRST_COMPLETED)
             await (written if written.done() else self._writer)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sameframe.schemas.messages import Opening
 from sameframe.store.atomic import replace_file
-from sameframe.store.database import Database
+from sameframe.store.database import Database, among
 from sameframe.store.folder import DATABASE, Folder
 from sameframe.store.replica import Replica
 from sameframe.streams.kafka import wire
@@ -25,6 +25,7 @@ from sameframe.streams.topology import LEDGER, OUTCOMES
 
 POLL_S = 0.03
 PATIENT_POLLS = 300
+START_POLL_S, PATIENT_START_POLLS = 0.1, 100  # for a writer to make the folder
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +49,28 @@ async def start_copy(folder: Folder, opening: Opening, model: Path | None) -> No
             await transaction.set(id=opening.library, model=opening.model, writer=name)
 
 
+async def until_written(data: Path) -> None:
+    """Opening a folder before a writer has would start an embedded library in it."""
+    for polls in count(1):
+        if (data / DATABASE).exists():
+            async with aclosing(await Database.open(data / DATABASE)) as database:
+                if await database.setting("writer"):
+                    return
+        if polls == PATIENT_START_POLLS:
+            log.warning("waiting for `sameframe worker writer --data %s`", data)
+        await asyncio.sleep(START_POLL_S)
+
+
+async def copy_entries(replica: Replica, messages: Sequence[Message]) -> None:
+    """Adds messages of the ledger topic."""
+    await replica.add(wire.appended(messages), messages[-1].offset + 1)
+
+
 async def copy_outcomes(replica: Replica, ledger: Reader, messages: Sequence[Message]) -> int:
     """Records messages of the outcomes topic, after their entries. Gives how many they held."""
     outcomes = wire.outcomes(messages)
     while replica.seq < max((outcome.seq for outcome in outcomes), default=0):
-        await _copy_entries(replica, ledger)
+        await copy_entries(replica, await ledger.take())
     await replica.record(outcomes, messages[-1].offset + 1)
     return len(outcomes)
 
@@ -84,6 +102,13 @@ async def holds(folder: Folder, seq: int, offset: int) -> bool:
     return await folder.videos.resolved() >= max(seq, sent[0][0] if sent else 0)
 
 
+async def entries_at(folder: Folder, offsets: Sequence[int], after: int) -> list[int]:
+    """The entries that those messages of the ledger topic became. All are later than `after`."""
+    query = """SELECT seq FROM ledger WHERE seq > ? AND offset IN (SELECT value FROM json_each(?))
+        ORDER BY seq"""
+    return [seq for (seq,) in await folder.database.read(query, after, among(offsets))]
+
+
 async def _copy(folder: Folder, broker: Broker, seq: int, offset: int) -> None:
     replica, settings = await Replica.open(folder.database, lambda _: True), broker.settings
     async with (
@@ -91,11 +116,6 @@ async def _copy(folder: Folder, broker: Broker, seq: int, offset: int) -> None:
         Reader(settings, {broker.partition(OUTCOMES.name): replica.outcomes_offset}) as outcomes,
     ):
         while replica.offset < offset:
-            await _copy_entries(replica, ledger)
+            await copy_entries(replica, await ledger.take())
         while not await holds(folder, seq, offset):
             await copy_outcomes(replica, ledger, await patiently(outcomes, broker))
-
-
-async def _copy_entries(replica: Replica, ledger: Reader) -> None:
-    events = await ledger.take()
-    await replica.add(wire.appended(events), events[-1].offset + 1)

@@ -2,7 +2,7 @@
 
 Faust keeps the group membership and streams the messages. Its acks are off, because it commits
 past events that are still running, and holds up a rebalance for any that are unfinished.
-Each override of a private name gives the test in tests/kafka that fails without it.
+Each use of a private name gives the test in tests/kafka that fails without it.
 """
 
 import asyncio
@@ -58,7 +58,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
         See test_an_aborted_transaction_is_not_streamed.
         """
         settings: Settings = self.app.kafka_settings
-        return AIOKafkaConsumer(
+        self.kafka_consumer = AIOKafkaConsumer(
             **settings.client,
             group_id=self.app.conf.id,
             # Partitions are dealt in order of this name, so a lone one stays with the eldest.
@@ -72,6 +72,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
             max_poll_interval_ms=LONGEST_MS,  # a stage that is full, or rebuilding, is not dead
             metadata_max_age_ms=METADATA_MS,
         )
+        return self.kafka_consumer
 
 
 class _Consumer(stock.Consumer):
@@ -83,7 +84,8 @@ class _Consumer(stock.Consumer):
 
     def _new_consumer_thread(self) -> _Thread:
         """See test_an_aborted_transaction_is_not_streamed."""
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
+        self.thread = _Thread(self, loop=self.loop, beacon=self.beacon)
+        return self.thread
 
     async def getmany(self, timeout: float) -> AsyncIterator[object]:
         await asyncio.sleep(self.app.pause_s)
@@ -165,10 +167,10 @@ class App(faust.App):
 
     async def with_consumer(self, call: Callable[[AIOKafkaConsumer], Awaitable[Result]]) -> Result:
         """aiokafka's consumer lives in a thread of Faust's, and may be used only there."""
-        thread = self.consumer._thread
+        thread = self.consumer.thread
 
         async def there() -> Result:
-            return await call(thread._ensure_consumer())
+            return await call(thread.kafka_consumer)
 
         running = asyncio.run_coroutine_threadsafe(there(), thread.thread_loop)
         return await asyncio.wrap_future(running)
@@ -177,9 +179,9 @@ class App(faust.App):
         """Raises what Faust would sit on: after a fatal group error, it idles for ever."""
 
         async def check_group(consumer: AIOKafkaConsumer) -> None:
-            consumer._coordinator.check_errors()
+            consumer._coordinator.check_errors()  # see test_a_fatal_group_error_ends_the_worker
 
-        for service in (self, self.consumer._thread):
+        for service in (self, self.consumer.thread):
             if service.crashed:
                 raise service.crash_reason
         await self.with_consumer(check_group)

@@ -60,11 +60,8 @@ class LocalState:
         """A replica and its folder, for this task alone."""
         folder, lock = self._free_folder(name)
         try:
-            database = await _open_or_renew(folder)
-            try:
+            async with aclosing(await _open_or_renew(folder)) as database:
                 yield await Replica.open(database, keep), folder
-            finally:
-                await database.aclose()
         finally:
             lock.release()
 

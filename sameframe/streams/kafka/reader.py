@@ -64,9 +64,20 @@ class Reader:
     async def __aexit__(self, *_: object) -> None:
         await stop_briefly(self._consumer.stop)
 
+    async def poll(self, timeout_ms: int = BOUNDED_POLL_MS) -> list[Message]:
+        """Whatever has come, or comes within that time."""
+        try:
+            polled = await self._consumer.getmany(timeout_ms=timeout_ms, max_records=BATCH)
+        except OffsetOutOfRangeError as error:
+            [(place, offset)] = error.args[0].items()
+            raise BrokerError(
+                f"{place.topic} has no offset {offset}: the broker has lost or deleted messages"
+            ) from None
+        return [message_from(record) for records in polled.values() for record in records]
+
     async def take(self) -> list[Message]:
         """Waits for at least one message."""
-        while not (messages := await self._poll(POLL_MS)):
+        while not (messages := await self.poll(POLL_MS)):
             pass
         return messages
 
@@ -78,7 +89,7 @@ class Reader:
         """Everything before those offsets. It waits for a transaction that is open there."""
         for place, end in ends.items():
             while await self._consumer.position(TopicPartition(*place)) < end:
-                polled = await self._poll(BOUNDED_POLL_MS)
+                polled = await self.poll()
                 if messages := [m for m in polled if m.offset < ends[Partition(*m[:2])]]:
                     yield messages
 
@@ -101,13 +112,3 @@ class Reader:
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(COMMIT_S):
                 await self._consumer.commit(dict.fromkeys(self._starts, offset))
-
-    async def _poll(self, timeout_ms: int) -> list[Message]:
-        try:
-            polled = await self._consumer.getmany(timeout_ms=timeout_ms, max_records=BATCH)
-        except OffsetOutOfRangeError as error:
-            [(place, offset)] = error.args[0].items()
-            raise BrokerError(
-                f"{place.topic} has no offset {offset}: the broker has lost or deleted messages"
-            ) from None
-        return [message_from(record) for records in polled.values() for record in records]

@@ -22,10 +22,9 @@ from sameframe.streams.kafka.fetch_cache import WriterFetchCache
 from sameframe.streams.kafka.fingerprinter import FingerprinterStage
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.monitor import Metrics, monitor
-from sameframe.streams.kafka.rendering import render
 from sameframe.streams.kafka.resolver import ResolverStage
 from sameframe.streams.kafka.settings import Settings
-from sameframe.streams.kafka.writer import WriterStage
+from sameframe.streams.kafka.writer import WriterStage, render
 from sameframe.streams.topology import (
     FINGERPRINTER,
     MATCHER,
