@@ -386,7 +386,7 @@ def test_a_pair_whose_process_dies_is_verified_again(upload, library, dying):
 
 
 def test_a_long_ingest_comes_back_to_what_it_could_not_verify(upload, tmp_path, dying, monkeypatch):
-    monkeypatch.setattr("sameframe.streams.rechecking.FIRST_WAIT_S", 0.02)
+    monkeypatch.setattr("sameframe.streams.judge.FIRST_WAIT_S", 0.02)
     dying += [False] * 8
 
     async def run():

@@ -15,7 +15,7 @@ with sameframe.Library("data") as library:
 """
 WITHOUT_HANDLERS = """
 import asyncio, signal
-from sameframe.streams.signals import on_stop_signal
+from sameframe.cli.services import on_stop_signal
 
 async def main():
     loop, stop = asyncio.get_running_loop(), asyncio.Event()

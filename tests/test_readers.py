@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from sameframe import Chart, InputError, Upload, read_uploads
 from sameframe.demo.scenes import scene
 from sameframe.sources import json_files as documents
+from sameframe.sources.folders import Watcher
 from sameframe.sources.text import MAX_RECORD
-from sameframe.sources.watching import Watcher
 from tests.conftest import COMMAND
 from tests.test_youtube_items import item
 

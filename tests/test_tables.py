@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from sameframe import InputError
 from sameframe.sources.columns import Columns
-from sameframe.sources.databases import read_query
-from sameframe.sources.tables import read_table
+from sameframe.sources.tables import read_query, read_table
 from sameframe.sources.text import MAX_RECORD
 
 NAMES = {"video_id": ["id"], "title": ["name"]}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from sameframe.media.addresses import AllowedHosts, local_path
+from sameframe.media.addresses import AllowedHosts, local_files, local_path
 from sameframe.media.limits import VIDEO_LIMITS, FetchLimits
 from sameframe.pool import jobs
 from sameframe.pool.workers import Runner, WorkerLostError
@@ -61,9 +61,7 @@ class _Fetched(NamedTuple):
 def upload_key(upload: Upload) -> bytes:
     """The same for every delivery of one upload. Rewriting a local file makes a new one."""
     key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
-    for file in filter(
-        None, map(local_path, filter(None, [upload.thumbnail_url, upload.video_url]))
-    ):
+    for file in local_files(upload).values():
         with suppress(OSError, ValueError):
             status = file.stat()
             key.update(f"{status.st_size} {status.st_mtime_ns}".encode())
@@ -72,7 +70,7 @@ def upload_key(upload: Upload) -> bytes:
 
 def is_own_path(upload: Upload) -> bool:
     """Whether its id is the path of its file. Such a video shows only what is there now."""
-    files = [*filter(None, map(local_path, filter(None, [upload.thumbnail_url, upload.video_url])))]
+    files = local_files(upload).values()
     return bool(files) and Path(upload.video_id).absolute() in map(Path.absolute, files)
 
 
@@ -85,12 +83,11 @@ class Fingerprinter:
         model_file: Path,
         *,
         allow_hosts: Iterable[str] = (),
-        limits: FetchLimits | None = None,
         cache: Cache | None = None,
     ) -> None:
         self._runner, self._model_file, self._cache = runner, model_file, cache
         self._allowed = AllowedHosts(allow_hosts)
-        self._limits = {"picture": limits or FetchLimits(), "video": VIDEO_LIMITS}
+        self._limits = {"picture": FetchLimits(), "video": VIDEO_LIMITS}
         self._fetchers: dict[str, Fetcher] = {}
 
     async def aclose(self) -> None:

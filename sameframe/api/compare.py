@@ -1,4 +1,4 @@
-"""Compare two files, with no library."""
+"""Files that are in no library: two compared with each other, or one with the stored videos."""
 
 import os
 from collections.abc import Iterable
@@ -8,18 +8,21 @@ from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, chosen_model
-from sameframe.matching.decide.links import links
+from sameframe.hash_import.index import HashIndex
+from sameframe.matching.decide.imported_hashes import match_of
+from sameframe.matching.decide.links import RELATIONS, links
 from sameframe.matching.distances import candidate
 from sameframe.pool import jobs
 from sameframe.pool.workers import InProcess, Runner, Workers
 from sameframe.schemas.credentials import masked_address, redacted
 from sameframe.schemas.durations import clock
 from sameframe.schemas.errors import MediaError
-from sameframe.schemas.evidence import Candidate, Segment
-from sameframe.schemas.fingerprint import Media
-from sameframe.schemas.policy import CompiledPolicy, compile_policy, policy_for
+from sameframe.schemas.evidence import Candidate, Evidence, Segment
+from sameframe.schemas.fingerprint import Fingerprint, Media
+from sameframe.schemas.policy import CompiledPolicy, Policy, compile_policy, policy_for
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.schemas.video import Facts, Video
+from sameframe.store.videos import Videos
 
 File = str | os.PathLike[str] | bytes  # an address, a path, or a file's content
 
@@ -88,3 +91,34 @@ def _turned(match: Match) -> Match:
 
 def _name(file: File) -> str:
     return "the given bytes" if isinstance(file, bytes) else masked_address(os.fspath(file))
+
+
+class Lookups:
+    """Turns what a search found into matches, with those of imported hashes."""
+
+    def __init__(self, videos: Videos) -> None:
+        self._videos = videos
+        self._old_hashes, self._stamp = HashIndex(), (0, 0)
+
+    async def matches(self, media: Media, evidence: Evidence, policy: Policy) -> list[Match]:
+        """Best first."""
+        compiled = compile_policy(policy)
+        lookalikes = compiled.limits.lookalike_bits >= 0  # else only what aligned can match
+        candidates = [c for c in evidence.candidates if c.comparison or c.timeline or lookalikes]
+        others = await self._videos.get({candidate.video_id for candidate in candidates})
+        linked = (link.match for link in links(stand_in(media), candidates, others, compiled))
+        found = [match for match in linked if match.relation != "different"]
+        if media.picture:
+            found += await self._by_old_hashes(media.picture)
+        return sorted(found, key=lambda match: RELATIONS.index(match.relation))
+
+    async def _by_old_hashes(self, picture: Fingerprint) -> list[Match]:
+        """Imported videos whose thumbnails are gone are in no shard."""
+        if (stamp := await self._videos.hashes.stamp()) != self._stamp:
+            self._old_hashes = HashIndex(await self._videos.hashes.without_pictures())
+            self._stamp = stamp
+        if not self._old_hashes:
+            return []
+        from sameframe.hash_import.framings import framings  # slow to import, and seldom needed
+
+        return [*map(match_of, self._old_hashes.near(framings(picture), ""))]

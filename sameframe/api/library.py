@@ -10,8 +10,7 @@ from weakref import WeakSet
 
 from msgspec.structs import replace
 
-from sameframe.api.compare import File, media_of
-from sameframe.api.lookups import Lookups
+from sameframe.api.compare import File, Lookups, media_of
 from sameframe.fingerprint.model_file import chosen_model
 from sameframe.replay.dry_run import dry_run, replayed_verdicts
 from sameframe.schemas.chart import Chart, chart_from
@@ -22,7 +21,7 @@ from sameframe.schemas.policy import Policy, policy_for
 from sameframe.schemas.reports import Channel, LibraryStatus, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.schemas.video import Video
-from sameframe.sources.given import Checked, Given, checked, fields_of
+from sameframe.sources.files import Checked, Given, checked, fields_of
 from sameframe.store.backup import back_up
 from sameframe.store.database import Database
 from sameframe.store.folder import Folder

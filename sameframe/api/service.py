@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from sameframe.agents.fingerprinter import Fingerprinter
+from sameframe.api.compare import Lookups
 from sameframe.api.library import AsyncLibrary
-from sameframe.api.lookups import Lookups
 from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.fingerprint import Media
@@ -20,7 +20,7 @@ from sameframe.schemas.ledger import Fingerprinted
 from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import upload_from
 from sameframe.schemas.verdict import Match, Verdict
-from sameframe.sources.given import Checked
+from sameframe.sources.files import Checked
 from sameframe.store.cards import Catalogue
 from sameframe.store.database import Database
 from sameframe.store.review_queue import ReviewQueue

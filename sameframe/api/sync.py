@@ -12,7 +12,7 @@ from sameframe.api.compare import File, compare_async
 from sameframe.api.library import AsyncLibrary
 from sameframe.schemas.errors import LibraryError
 from sameframe.schemas.verdict import Match, Verdict
-from sameframe.sources.given import UploadLike
+from sameframe.sources.files import UploadLike
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")

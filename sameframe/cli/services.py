@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 import traceback
 import webbrowser
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
 
@@ -33,7 +34,8 @@ async def run_server(
     from sameframe.api.service import Service
     from sameframe.web.server import serve  # loads Litestar
 
-    def ready() -> None:
+    def ready(stop: Callable[[], object]) -> None:
+        on_stop_signal(stop)
         echo(f"Serving on {listener.url}  (Ctrl-C stops it)", err=True)
         # Without a display, it would start a text browser in this very terminal.
         if browse and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}):
@@ -97,3 +99,13 @@ class _RepeatFilter(logging.Filter):
             return False
         self._logged_at[line] = record.created
         return True
+
+
+def on_stop_signal(stop: Callable[[], object]) -> None:
+    """Calls it on the running loop, at each SIGTERM and Ctrl-C."""
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        try:
+            loop.add_signal_handler(number, stop)
+        except NotImplementedError:  # on Windows, whose loop wakes for a signal by itself
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))

@@ -1,8 +1,8 @@
 """Defaults for a command's options: from one TOML file, and above that from the environment.
 
 The keys are the options' own names, so a new option is a setting with no more said. The result is
-Click's `default_map`. Click's own `auto_envvar_prefix` is not used: it puts the command's name in
-each variable, splits lists at spaces, and cannot tell a misspelt variable from an absent one.
+Click's `default_map`. Click's own `auto_envvar_prefix` is not used: it splits lists at spaces,
+reads flags that must be typed each time, and cannot tell a misspelt variable from an absent one.
 """
 
 import os

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from sameframe.feeds.templating import environment, inline_jpeg
 from sameframe.gallery import painting
-from sameframe.gallery.best_copy import Copy, differences
-from sameframe.gallery.groups import FolderScan
+from sameframe.gallery.groups import Copy, FolderScan, differences
 from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import MediaError
 

@@ -14,11 +14,9 @@ from sameframe.schemas.errors import InputError
 from sameframe.schemas.fingerprint import CODE_BITS, Hashes
 from sameframe.schemas.upload import Upload
 from sameframe.sources.cells import ABSENT, converted, id_in, upload_from_cells
-from sameframe.sources.columns import Columns, Row
-from sameframe.sources.databases import read_query
+from sameframe.sources.columns import Columns, Reading, Row
 from sameframe.sources.files import anchored, is_database
-from sameframe.sources.reading import Reading
-from sameframe.sources.tables import read_table
+from sameframe.sources.tables import read_query, read_table
 
 BYTES = CODE_BITS // 8
 FEWEST_BITS = 8  # set; a blank picture's hash has fewer, and is like every other blank's

@@ -4,6 +4,8 @@ Uploads come from strangers. A signature covers an address's exact spelling, so 
 anew.
 """
 
+import hashlib
+import os
 import re
 import string
 from collections.abc import Iterable
@@ -12,13 +14,20 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from pathlib import Path
 from urllib.parse import quote
 
+import msgspec
+from msgspec.structs import replace
 from yarl import URL
 
+from sameframe.schemas.credentials import masked_address
 from sameframe.schemas.errors import FetchError, InputError
+from sameframe.schemas.ledger import Failed
+from sameframe.schemas.upload import Upload
 
 NAT64 = IPv6Network("64:ff9b::/96")
 SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://|(data|javascript|blob):", re.IGNORECASE)
 STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
+# Stored in place of a refused path, so that nothing that reads the library opens it later.
+REFUSED = "refused://local-file"
 
 
 def local_path(address: str) -> Path | None:
@@ -28,6 +37,12 @@ def local_path(address: str) -> Path | None:
 
         return Path(url2pathname(address[7:].removeprefix("localhost")))
     return None if SCHEME.match(address) else Path(address)
+
+
+def local_files(upload: Upload) -> dict[str, Path]:
+    """Those that an upload names, by field."""
+    addresses = {"thumbnail_url": upload.thumbnail_url, "video_url": upload.video_url}
+    return {name: file for name, each in addresses.items() if each and (file := local_path(each))}
 
 
 def is_loopback(host: str | None) -> bool:
@@ -108,3 +123,32 @@ def _joined(base: URL, target: URL) -> URL:
     if same_origin and "@" not in url.raw_authority:
         return url.with_user(base.user).with_password(base.password)
     return url
+
+
+class MediaRoot:
+    """Anyone who can write to a topic can name a file, so only one folder's files may be read."""
+
+    def __init__(self, folder: Path | None) -> None:
+        if folder and not folder.is_dir():
+            raise InputError(f"the media root {folder} is not a folder")
+        self._folder = folder.resolve() if folder else None
+
+    def confine(self, upload: Upload) -> Upload | Failed:
+        """The upload with its paths resolved, or its failure if one lies outside."""
+        files = {name: self._inside(file) for name, file in local_files(upload).items()}
+        confined = replace(upload, **{name: file or REFUSED for name, file in files.items()})
+        if not (refused := [getattr(upload, name) for name, file in files.items() if not file]):
+            return confined
+        why = "outside the worker's" if self._folder else "and the worker has no"
+        key = hashlib.blake2b(msgspec.json.encode(upload, order="sorted"), digest_size=16)
+        cause = f"{masked_address(str(refused[0])):.200} is a local file, {why} --media-root"
+        return Failed(key.digest(), confined, cause, code="refused_address")
+
+    def _inside(self, file: Path) -> str | None:
+        if self._folder:
+            with suppress(OSError, ValueError):
+                real = os.path.realpath(self._folder / file)
+                # At a loop of links, `realpath` gives up and leaves later links unresolved.
+                if Path(real).is_relative_to(self._folder) and real == os.path.realpath(real):
+                    return real
+        return None

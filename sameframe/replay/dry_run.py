@@ -101,18 +101,14 @@ def play(state: ClusterState, steps: Iterable[HistoryStep]) -> None:
 
 
 async def replayed(
-    steps: History,
-    video_ids: Collection[str],
-    policies: Sequence[Policy],
-    amendments: Amendments | None = None,
-) -> list[ClusterState]:
-    """A state for each policy. `video_ids` must include every video tied to one of them."""
-    states = [ClusterState(policy, {}) for policy in policies]
+    steps: History, video_ids: Collection[str], policy: Policy, amendments: Amendments
+) -> ClusterState:
+    """`video_ids` must include every video that is tied to one of them."""
+    state = ClusterState(policy, {})
     with uncollected():
         async for page in steps.of(video_ids):
-            for state in states:
-                play(state, amendments.applied(page) if amendments else page)
-    return states
+            play(state, amendments.applied(page))
+    return state
 
 
 async def dry_run(
@@ -135,7 +131,7 @@ async def replayed_verdicts(
     videos: Videos, policy: Policy, since: datetime | None, until: datetime | None
 ) -> AsyncIterator[Verdict]:
     """The verdicts of the videos that were last seen in the range, as they would be."""
-    [state] = await replayed(videos.history, await videos.history.all_tied(), [policy])
+    state = await replayed(videos.history, await videos.history.all_tied(), policy, Amendments())
     position = 0
     while page := await videos.verdicts_after(position, PAGE):
         position, ids = page[-1][0], [verdict.video_id for _, verdict in page]

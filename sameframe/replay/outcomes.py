@@ -136,7 +136,7 @@ class Resolver:
         ids = _named([*steps, *outcome.rewritten])
         ids |= await store.history.incomplete() if outcome.rechecked else set()
         ids |= await (store.history.all_tied() if outcome.policy else store.history.tied_to(ids))
-        [state] = await replayed(store.history, ids, [self._policy], amendments)
+        state = await replayed(store.history, ids, self._policy, amendments)
         play(state, steps)
         if inherits:
             steps += tuple(inherit(state, await store.get(ids), entry))

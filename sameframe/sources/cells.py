@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from sameframe.schemas.durations import seconds_in
 from sameframe.schemas.errors import AmbiguousError, InputError
 from sameframe.schemas.upload import Upload, parse_json, upload_from
-from sameframe.sources.columns import Row
-from sameframe.sources.reading import METADATA, TRENDING_DATE, Read, Reading
+from sameframe.sources.columns import METADATA, TRENDING_DATE, Read, Reading, Row
 from sameframe.sources.spellings import number_in, time_in
 
 Record = TypeVar("Record")

@@ -1,23 +1,43 @@
-"""Whatever a user names, as uploads: which reader a source goes to."""
+"""Whatever a user names or Python code gives, as uploads: which reader a source goes to."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from copy import copy
+from dataclasses import dataclass
 from itertools import chain, tee
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from sameframe.media.addresses import local_path
-from sameframe.schemas.chart import Chart
+from sameframe.media.addresses import local_files
+from sameframe.schemas.chart import Chart, event_from
 from sameframe.schemas.errors import InputError
+from sameframe.schemas.received import Received
 from sameframe.schemas.upload import Upload
 from sameframe.sources.cells import uploads_in
-from sameframe.sources.folders import bundle_of, bundles, infos_for, is_media, read_bundle
+from sameframe.sources.columns import Read, Reading
+from sameframe.sources.folders import (
+    bundle_of,
+    bundles,
+    infos_for,
+    is_media,
+    read_bundle,
+    read_bundles,
+    watch_folders,
+)
 from sameframe.sources.json_files import json_lines, json_values, uploads_among
-from sameframe.sources.reading import Read, Reading
-from sameframe.sources.tables import TITLE_LINES, splits, table_rows
+from sameframe.sources.tables import TITLE_LINES, read_query, splits, table_rows
 from sameframe.sources.text import ENCODING, MAX_RECORD, STANDARD_INPUT, name_of, opened, pieces
 from sameframe.sources.yt_dlp import INFO
 
@@ -26,6 +46,8 @@ LINES_SUFFIXES = ".jsonl", ".ndjson"
 SQLITE = b"SQLite format 3\0"
 ARRAY = re.compile(r"\[\s*([{\]]|$)")  # and not a title, such as [Draft]
 AS_FOUND = Reading()
+UploadLike = Upload | Chart | Mapping[str, Any]
+Given = Iterable[UploadLike] | AsyncIterable[UploadLike]
 
 
 def check_source(source: str) -> None:
@@ -41,7 +63,7 @@ def is_folder(source: str) -> bool:
 
 
 def read_sources(
-    sources: Sequence[str], reading: Reading = AS_FOUND, *, watch: bool = False
+    sources: Sequence[str], reading: Reading, *, watch: bool = False
 ) -> Iterator[Read]:
     """With `watch`, the folders come last, and never end."""
     watched = [source for source in sources if watch and is_folder(source)]
@@ -60,9 +82,7 @@ def read_sources(
         else:
             yield from read_source(source, reading)
     if watched:
-        from sameframe.sources import watching
-
-        yield from watching.watch([Path(os.path.abspath(source)) for source in watched])
+        yield from watch_folders([Path(os.path.abspath(source)) for source in watched])
 
 
 def read_source(source: str, reading: Reading = AS_FOUND) -> Iterator[Read]:
@@ -70,13 +90,12 @@ def read_source(source: str, reading: Reading = AS_FOUND) -> Iterator[Read]:
     path = Path(os.path.abspath(source))
     try:
         if is_folder(source):
-            for each in bundles(path):
-                yield from [each] if isinstance(each, InputError) else read_bundle(each)
+            yield from read_bundles(bundles(path))
         elif is_media(path) or source.endswith(INFO):
             yield from read_bundle(bundle_of(path))
         else:
             folder = path.parent
-            for read in (_database if is_database(source) else _text)(source, reading):
+            for read in _uploads_in_file(source, reading):
                 yield anchored(read, folder) if isinstance(read, Upload) else read
     except InputError as error:
         yield error
@@ -98,9 +117,7 @@ def count_uploads(source: str) -> int | None:
 
 def anchored(upload: Upload, folder: Path) -> Upload:
     """With its relative paths made absolute."""
-    addresses = {"thumbnail_url": upload.thumbnail_url, "video_url": upload.video_url}
-    files = {name: local_path(address) for name, address in addresses.items() if address}
-    return replace(upload, **{name: str(folder / file) for name, file in files.items() if file})
+    return replace(upload, **{name: str(folder / f) for name, f in local_files(upload).items()})
 
 
 def is_database(source: str) -> bool:
@@ -113,13 +130,10 @@ def is_database(source: str) -> bool:
         raise InputError(f"cannot read {source}: {error.strerror}") from None
 
 
-def _database(source: str, reading: Reading) -> Iterator[Read]:
-    from sameframe.sources.databases import read_query
-
-    return uploads_in(read_query(source, reading.layout, reading.query), reading)
-
-
-def _text(source: str, reading: Reading) -> Iterator[Read]:
+def _uploads_in_file(source: str, reading: Reading) -> Iterator[Read]:
+    if is_database(source):
+        yield from uploads_in(read_query(source, reading.layout, reading.query), reading)
+        return
     name = name_of(source)
     if reading.query:
         raise InputError(f"{name} is not an SQLite database, so it takes no --query")
@@ -191,3 +205,32 @@ def read_uploads(
             on_error(read)
         else:
             raise read
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the readers of files gave, which a library need not check again."""
+
+    events: AsyncIterable[Upload | Received | Chart]
+
+
+def checked(given: Given | Checked) -> AsyncIterable[Upload | Received | Chart]:
+    """A relative path starts from the current folder. What is malformed raises `InputError`."""
+    return given.events if isinstance(given, Checked) else _checking(given, Path.cwd())
+
+
+def fields_of(event: UploadLike) -> Mapping[str, Any]:
+    return msgspec.structs.asdict(event) if isinstance(event, msgspec.Struct) else event
+
+
+async def _checking(given: Given, folder: Path) -> AsyncGenerator[Upload | Chart, None]:
+    def check(each: UploadLike) -> Upload | Chart:
+        event = event_from(fields_of(each))
+        return anchored(event, folder) if isinstance(event, Upload) else event
+
+    if isinstance(given, AsyncIterable):
+        async for each in given:
+            yield check(each)
+    else:
+        for each in given:
+            yield check(each)

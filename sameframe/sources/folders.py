@@ -1,15 +1,17 @@
 """Folders of pictures and videos. A download and the files saved beside it are one upload."""
 
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload, upload_from
+from sameframe.sources.columns import Read
 from sameframe.sources.json_files import json_values
-from sameframe.sources.reading import Read
 from sameframe.sources.text import ENCODING, opened, pieces
 from sameframe.sources.yt_dlp import (
     INFO,
@@ -31,6 +33,14 @@ VIDEO_SUFFIXES = {
 MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 Bundle = tuple[Path, ...]  # one picture or video; or an `.info.json`, then the files of its name
+SETTLE_S = 2.0  # FAT keeps times to two seconds, so a shorter quiet proves nothing there
+# yt-dlp saves all of a video's thumbnails before the record that says what they are. So pictures
+# named like them wait for one another, but not for ever: they may be a camera's.
+THUMBNAILS_S = 60
+POLL_S = 0.5
+REST = 4  # times as long as a look took, so that a huge folder does not take a whole core
+
+_State = tuple[tuple[str, int, int], ...]
 
 
 def is_media(file: Path) -> bool:
@@ -83,6 +93,11 @@ def bundle_of(file: Path) -> Bundle:
         return (file,)
     stem = str(file).removesuffix(INFO)
     return file, *(Path(stem + s) for s in sorted(MEDIA_SUFFIXES) if os.path.isfile(stem + s))
+
+
+def read_bundles(found: Iterable[Bundle | InputError]) -> Iterator[Read]:
+    for each in found:
+        yield from [each] if isinstance(each, InputError) else read_bundle(each)
 
 
 def read_bundle(bundle: Bundle) -> Iterator[Read]:
@@ -148,3 +163,61 @@ def _moves(file: Path) -> bool:
     from sameframe.media.animation import is_animation_file  # Pillow is slow to import
 
     return is_animation_file(file)
+
+
+class Watcher:
+    """Notices the files in a folder that are new or changed."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
+        self._seen: dict[Path, tuple[_State, float | None]] = {}  # since when; None once read
+        self._troubles: set[str] = set()
+
+    def look(self, now: float) -> list[Bundle | InputError]:
+        """What has stopped changing since it was last given, and any new errors."""
+        before, self._seen = self._seen, {}
+        reported, self._troubles = self._troubles, set()
+        news: list[Bundle | InputError] = []
+        settled, arriving = list[tuple[Bundle, float]](), set[str]()
+        for bundle in (each for folder in self._folders for each in bundles(folder)):
+            if isinstance(bundle, InputError):
+                self._troubles.add(str(bundle))
+                news += [] if str(bundle) in reported else [bundle]
+            elif state := _state(bundle):
+                was, since = before.get(bundle[0], ((), None))
+                if state != was:
+                    since = now
+                if since is not None and now - since >= SETTLE_S:
+                    settled.append((bundle, since))
+                elif since is not None:
+                    arriving.update(_download_of(bundle))
+                self._seen[bundle[0]] = state, since
+        for bundle, since in settled:
+            if arriving.isdisjoint(_download_of(bundle)) or now - since >= THUMBNAILS_S:
+                news.append(bundle)
+                self._seen[bundle[0]] = self._seen[bundle[0]][0], None
+        return news
+
+
+def watch_folders(folders: Sequence[Path]) -> Iterator[Read]:
+    """For ever, by polling, since network shares send no events. A changed file is read again."""
+    watcher = Watcher(folders)
+    while True:
+        news = watcher.look(started := time.monotonic())
+        took = time.monotonic() - started
+        yield from read_bundles(news)
+        time.sleep(max(POLL_S, REST * took))
+
+
+def _download_of(bundle: Bundle) -> list[str]:
+    """The likeliest name of the download, if this picture is one of its thumbnails."""
+    return thumbnail_stems(str(bundle[0]))[-1:]
+
+
+def _state(bundle: Bundle) -> _State:
+    """Empty while its first file is gone, or has been made and not yet written to."""
+    with suppress(OSError):
+        state = tuple((f.name, (status := f.stat()).st_size, status.st_mtime_ns) for f in bundle)
+        if state[0][1]:
+            return state
+    return ()

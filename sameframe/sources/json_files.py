@@ -10,8 +10,7 @@ from sameframe.schemas.chart import chart_from, is_chart
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import MAX_NESTING, TOO_DEEP, Upload, parse_json
 from sameframe.sources.cells import upload_from_cells
-from sameframe.sources.columns import Columns, Found, bare, picked
-from sameframe.sources.reading import Read, Reading
+from sameframe.sources.columns import Columns, Found, Read, Reading, bare, picked
 from sameframe.sources.text import MAX_CONTAINERS, MAX_RECORD, TOO_LONG, TOO_MANY, check_decoded
 from sameframe.sources.youtube_items import upload_from_item
 from sameframe.sources.yt_dlp import is_info, is_playlist, upload_from_info

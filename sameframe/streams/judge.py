@@ -1,6 +1,8 @@
 """Ledger entries to verdicts: the matcher's and the resolver's steps, with no transport."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Protocol
 
@@ -8,9 +10,10 @@ from sameframe.agents.resolver import resolve, to_search_again
 from sameframe.matching.index.shortlists import combine
 from sameframe.replay.outcomes import Record
 from sameframe.schemas.evidence import Evidence, ShardAnswer
-from sameframe.schemas.ledger import Entry, Uploaded, runs
+from sameframe.schemas.ledger import Entry, Event, Uploaded, new_act, runs
 from sameframe.schemas.upload import video_key
 from sameframe.store.videos import Videos
+from sameframe.streams.batches import in_background
 from sameframe.streams.topology import (
     ANSWERS,
     LEDGER,
@@ -23,6 +26,9 @@ from sameframe.streams.topology import (
     Stage,
     Topic,
 )
+
+# The wait doubles while evidence stays incomplete, since each try may cost the ledger some seconds.
+FIRST_WAIT_S, LONGEST_WAIT_S = 5, 3600
 
 
 class Shards(Protocol):
@@ -88,3 +94,26 @@ async def _match(
         if isinstance(event := entry.event, Uploaded) and event.media:
             evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
     return evidence
+
+
+@asynccontextmanager
+async def rechecking(
+    store: Videos, submit: Callable[[Sequence[Event]], Awaitable[object]]
+) -> AsyncIterator[None]:
+    """Has incomplete evidence searched for again: at once, and for as long as there is any."""
+
+    async def recheck() -> bool:
+        if due := bool(await store.history.incomplete()):
+            await submit([new_act("recheck")])
+        return due
+
+    async def keep_on() -> None:
+        wait_s = FIRST_WAIT_S
+        while True:
+            await asyncio.sleep(wait_s)
+            wait_s = min(2 * wait_s, LONGEST_WAIT_S) if await recheck() else FIRST_WAIT_S
+
+    await recheck()
+    # Whatever fails it, the disk or the broker, fails the work in the block too.
+    async with in_background(keep_on()):
+        yield

@@ -3,19 +3,23 @@
 Without a token only loopback is served, and the danger is another site in the operator's browser.
 That site can send a request here, which Origin and Sec-Fetch-Site give away; or point its own name
 at 127.0.0.1, which Host gives away.
+
+The routes here need no token: a browser's way to show it, and the health check.
 """
 
 import hmac
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import msgspec
+from litestar import Response, get, post
 from litestar.connection import ASGIConnection
-from litestar.datastructures import Headers, State
+from litestar.datastructures import Cookie, Headers, State
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from sameframe.media.addresses import is_loopback
 from sameframe.schemas.errors import InputError
-from sameframe.web.problems import Problem
+from sameframe.web.responses import Page, Problem, page
+from sameframe.web.site import AnyRequest, TheSite
 
 COOKIE = "sameframe"
 SHORTEST_TOKEN = 16
@@ -102,3 +106,27 @@ async def _refuse(send: Send, status: int, cause: str, headers: dict[str, str]) 
     await send({"type": "http.response.start", "status": status, "headers": listed})
     body = msgspec.json.encode(Problem(cause))
     await send({"type": "http.response.body", "body": body, "more_body": False})
+
+
+@get("/sign-in")
+async def form() -> Page:
+    return page("sign_in.html", wrong=False)
+
+
+@post("/sign-in", request_max_body_size=4096)
+async def sign_in(site: TheSite, request: AnyRequest) -> Page:
+    [given, *_] = parse_qs((await request.body()).decode(errors="replace")).get("token", [""])
+    if site.token and not same_secret(given.strip(), site.token):
+        return page("sign_in.html", status=401, wrong=True)
+    secure = request.headers.get("origin", "").startswith("https:")
+    cookie = Cookie(COOKIE, value=session(site.token or ""), httponly=True, secure=secure)
+    return Response("", status_code=303, headers={"location": "/"}, cookies=[cookie])
+
+
+@get("/health", media_type="text/plain")
+async def health(site: TheSite) -> Response[str]:
+    failing = site.service.inbox.fault is not None
+    return Response("failing\n" if failing else "ok\n", status_code=503 if failing else 200)
+
+
+ROUTES = [form, sign_in, health]

@@ -10,7 +10,6 @@ import uvicorn
 
 from sameframe.api.service import Service
 from sameframe.schemas.errors import InputError
-from sameframe.streams.signals import on_stop_signal
 from sameframe.web.app import application
 from sameframe.web.guard import check_exposure
 from sameframe.web.previews import Previews
@@ -56,9 +55,12 @@ class _Server(uvicorn.Server):
 
 
 async def serve(
-    service: Service, listener: Listener, allow_hosts: Sequence[str], ready: Callable[[], object]
+    service: Service,
+    listener: Listener,
+    allow_hosts: Sequence[str],
+    ready: Callable[[Callable[[], object]], object],
 ) -> None:
-    """Until SIGTERM or Ctrl-C, or until the library fails."""
+    """Until the library fails, or until the function that `ready` is given is called."""
     async with service, aclosing(Previews(service.catalogue, allow_hosts)) as previews:
         site = Site(service, previews, listener.token)
         config = uvicorn.Config(
@@ -76,10 +78,9 @@ async def serve(
             site.closing.set()
             server.should_exit = True
 
-        on_stop_signal(stop)
         watching = asyncio.create_task(service.watch())
         watching.add_done_callback(stop)
-        ready()
+        ready(stop)
         await server.serve([listener.socket])
         if not watching.cancel():
             watching.result()

@@ -1,13 +1,13 @@
-"""What every request is given: the library, and the server's limits on work in hand."""
+"""What every request is given: the library, the limits on work in hand, and common parameters."""
 
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from litestar import Request
 from litestar.di import NamedDependency
-from litestar.params import SkipValidation
+from litestar.params import QueryParameter, SkipValidation
 
 from sameframe.api.service import Service
 from sameframe.schemas.errors import BusyError
@@ -49,3 +49,8 @@ class Site:
 
 TheSite: TypeAlias = NamedDependency[SkipValidation[Site]]
 AnyRequest: TypeAlias = Request[Any, Any, Any]
+
+VideoId = Annotated[str, QueryParameter(min_length=1, max_length=1024)]
+Cursor = Annotated[str | None, QueryParameter(description="The `next` of the page before")]
+Limit = Annotated[int, QueryParameter(ge=1, le=1000)]
+Tolerance = Annotated[float | None, QueryParameter(ge=0, le=50)]

@@ -13,7 +13,7 @@ import yaml
 from typer.main import get_command
 
 from sameframe.cli.app import app
-from sameframe.media.media_root import REFUSED, MediaRoot
+from sameframe.media.addresses import REFUSED, MediaRoot
 from sameframe.schemas.documents import PUBLIC, documents
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import Failed, Fingerprinted, PolicySet

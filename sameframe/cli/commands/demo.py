@@ -71,7 +71,7 @@ async def _judge_reuploads(data: Path | None, as_json: bool) -> None:
 
 
 async def _serve_showcase(data: Path | None, port: int) -> None:
-    from sameframe.demo.showcase import showcase
+    from sameframe.demo.reuploads import showcase
     from sameframe.web.server import listen  # loads Litestar
 
     with listen(HOST, port, None) as listener, TemporaryDirectory(prefix="sameframe-") as scratch:

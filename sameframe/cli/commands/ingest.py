@@ -27,9 +27,8 @@ from sameframe.cli.spool import room, spooled_output
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload
-from sameframe.sources.files import check_source, count_uploads, is_folder, read_sources
-from sameframe.sources.given import Checked
-from sameframe.sources.reading import Read, Reading
+from sameframe.sources.columns import Read, Reading
+from sameframe.sources.files import Checked, check_source, count_uploads, is_folder, read_sources
 
 if TYPE_CHECKING:
     from sameframe.api.library import AsyncLibrary

@@ -15,17 +15,17 @@ from typer import Argument, BadParameter, Exit, Option, echo
 from sameframe.cli.options import (
     IngestOptions,
     Json,
+    period,
 )
 from sameframe.cli.output import (
     print_error,
     print_json,
 )
 from sameframe.cli.spool import room, spooled
-from sameframe.cli.times import period
 from sameframe.schemas.chart import Chart
 from sameframe.schemas.errors import InputError, SameframeError
 from sameframe.schemas.upload import Upload
-from sameframe.sources.given import Checked
+from sameframe.sources.files import Checked
 
 if TYPE_CHECKING:
     from sameframe.api.library import AsyncLibrary

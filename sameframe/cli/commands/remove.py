@@ -4,10 +4,9 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option, echo
 
-from sameframe.cli.options import Json, LibraryLocation
+from sameframe.cli.options import Json, LibraryLocation, retention
 from sameframe.cli.output import counted, print_revisions, print_verdict
 from sameframe.cli.spool import spooled
-from sameframe.cli.times import retention
 
 
 @spooled

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 from typer import BadParameter, Option, echo
 
 from sameframe.cli.commands.policies import describe
-from sameframe.cli.options import TOLERANCES, Json, LibraryLocation
+from sameframe.cli.options import TOLERANCES, Json, LibraryLocation, moment
 from sameframe.cli.output import counted, plain, print_json
 from sameframe.cli.spool import spooled
-from sameframe.cli.times import moment
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.policy import Policy, policy_for
 from sameframe.schemas.reports import PolicyRecord, ReplayReport

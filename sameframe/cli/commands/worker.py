@@ -15,9 +15,8 @@ from sameframe.cli.options import (
     NewTolerance,
     RequiredKafkaOptions,
 )
-from sameframe.cli.services import exit_now, work_then_exit
+from sameframe.cli.services import exit_now, on_stop_signal, work_then_exit
 from sameframe.schemas.policy import policy_for
-from sameframe.streams.signals import on_stop_signal
 
 LEAVE_S = 8  # after draining; Faust's threads can wait for ever for a broker that is down
 

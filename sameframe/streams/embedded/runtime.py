@@ -20,8 +20,7 @@ from sameframe.store.snapshots import Snapshot
 from sameframe.streams.backend import check_embedded
 from sameframe.streams.batches import batches
 from sameframe.streams.embedded.intake import BATCH, WINDOW
-from sameframe.streams.judge import judge
-from sameframe.streams.rechecking import rechecking
+from sameframe.streams.judge import judge, rechecking
 
 POLL_S = 0.1  # how soon another process's entries, or its exit, are noticed
 REBUILD_BATCH = 2000

@@ -18,7 +18,7 @@ from sameframe.store.folder import DATABASE, Folder
 from sameframe.streams.backend import LEAVE_S, Arrivals, LibraryOptions
 from sameframe.streams.kafka import copy
 from sameframe.streams.kafka.broker import Broker
-from sameframe.streams.kafka.client import Publisher, read_verdicts
+from sameframe.streams.kafka.client import publish, read_verdicts
 from sameframe.streams.kafka.lag import kafka_status
 from sameframe.streams.kafka.local import state_folder
 from sameframe.streams.kafka.scan import ScannedHistory
@@ -73,7 +73,7 @@ class KafkaBackend:
         """Always in input order."""
         async with (
             self._connected(sends=True) as broker,
-            aclosing(Publisher(broker).ingest(arrivals)) as verdicts,
+            aclosing(publish(broker, arrivals)) as verdicts,
         ):
             async for verdict in verdicts:
                 while self._writer and not await self._is_copied(verdict):

@@ -1,10 +1,12 @@
 """One process's connection to Kafka: sending, and questions about offsets and groups."""
 
+import asyncio
 import logging
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
+from logging.handlers import BufferingHandler
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,8 +20,7 @@ from sameframe.schemas.messages import DeadLetter, Opening
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES
 from sameframe.streams.kafka import wire
-from sameframe.streams.kafka.connecting import connecting, stop_briefly
-from sameframe.streams.kafka.reader import Reader
+from sameframe.streams.kafka.reader import Reader, stop_briefly
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.topics import Topics
 from sameframe.streams.kafka.wire import Codec, Message, Partition, Record
@@ -30,6 +31,7 @@ PRODUCER_BATCH_BYTES = 512 * 1024  # half of the smallest topic's limit
 log = logging.getLogger(__name__)
 # aiokafka logs every retry. What it cannot get past, it raises.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+CONNECT_S = 15  # a port that is not Kafka's may never answer
 
 
 class Outgoing(NamedTuple):
@@ -215,3 +217,25 @@ class Producer:
         if topic not in self._stage.writes:
             raise ValueError(f"the topology does not let {self._stage.name} write {topic.name}")
         return topic.name
+
+
+@asynccontextmanager
+async def connecting(settings: Settings) -> AsyncIterator[None]:
+    """aiokafka logs the cause of a failed start, and raises an error without it."""
+    logger, heard = logging.getLogger("aiokafka"), BufferingHandler(capacity=1000)
+    heard.setLevel(logging.WARNING)
+    logger.addHandler(heard)
+    propagated, logger.propagate = logger.propagate, False
+    try:
+        async with asyncio.timeout(CONNECT_S):
+            yield
+    except (KafkaError, OSError) as error:
+        said = [record.getMessage() for record in heard.buffer if record.name == "aiokafka"]
+        cause = said[-1] if said else str(error) or f"no answer in {CONNECT_S} s"
+        protocol = settings.client["security_protocol"]
+        raise BrokerError(
+            f"cannot reach Kafka at {settings.address} over {protocol}: {cause}"
+        ) from None
+    finally:
+        logger.removeHandler(heard)
+        logger.propagate = propagated

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 from datetime import UTC, datetime
+from functools import partial
 
 import msgspec
 from aiokafka.errors import KafkaError
@@ -15,7 +16,8 @@ from sameframe.schemas.errors import BrokerError, InputError
 from sameframe.schemas.received import Received, received
 from sameframe.schemas.upload import MAX_UPLOAD_BYTES, TOO_LARGE, Upload
 from sameframe.schemas.verdict import Verdict
-from sameframe.streams.batches import batches, between_charts
+from sameframe.streams.backend import Arrivals
+from sameframe.streams.batches import batches, between_charts, in_background
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker, Outgoing
 from sameframe.streams.kafka.lag import members
@@ -30,72 +32,61 @@ _verdict = msgspec.json.Decoder(Verdict)
 log = logging.getLogger(__name__)
 
 
-class Publisher:
-    """Sends uploads to the workers, and waits for their verdicts."""
+def publish(broker: Broker, arrivals: Arrivals) -> AsyncGenerator[Verdict, None]:
+    """Sends uploads to the workers, and gives a verdict for each, in input order."""
+    return between_charts(arrivals, partial(_judged, broker), partial(_send_chart, broker))
 
-    def __init__(self, broker: Broker) -> None:
-        self._broker = broker
 
-    def ingest(
-        self, uploads: AsyncIterable[Upload | Received | Chart]
-    ) -> AsyncGenerator[Verdict, None]:
-        """A verdict for each upload, in input order."""
-        return between_charts(uploads, self._judge, self._chart)
+async def _send_chart(broker: Broker, chart: Chart) -> None:
+    """Dated here, or the uploads that follow it could reach the ledger first."""
+    value = msgspec.json.encode(dated(chart, datetime.now(UTC)))
+    await broker.send([Outgoing(broker.topics["uploads"], value, chart.region.upper().encode())])
 
-    async def _chart(self, chart: Chart) -> None:
-        """Dated here, or the uploads that follow it could reach the ledger first."""
-        value = msgspec.json.encode(dated(chart, datetime.now(UTC)))
-        topic, key = self._broker.topics["uploads"], chart.region.upper().encode()
-        await self._broker.send([Outgoing(topic, value, key)])
 
-    async def _judge(
-        self, uploads: AsyncIterable[Upload | Received]
-    ) -> AsyncGenerator[Verdict, None]:
-        """An upload that changes nothing puts nothing on the verdict topic, so each has a ticket,
-        for which the resolver sends a receipt.
-        """
-        broker, place = self._broker, self._broker.partition("receipts")
-        answered: dict[bytes, Verdict | None] = {}
+async def _judged(
+    broker: Broker, uploads: AsyncIterable[Upload | Received]
+) -> AsyncGenerator[Verdict, None]:
+    """An upload that changes nothing puts nothing on the verdict topic, so each has a ticket,
+    for which the resolver sends a receipt.
+    """
+    place = broker.partition("receipts")
+    answered: dict[bytes, Verdict | None] = {}
 
-        async def published() -> AsyncGenerator[bytes, None]:
-            async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
-                async for batch in arrivals:
-                    tickets = [os.urandom(12) for _ in batch]
-                    answered.update(dict.fromkeys(tickets))
-                    await broker.send(map(self._message, map(received, batch), tickets))
-                    for ticket in tickets:
-                        yield ticket
+    async def published() -> AsyncGenerator[bytes, None]:
+        async with aclosing(batches(uploads, ahead=BATCH, most=BATCH)) as arrivals:
+            async for batch in arrivals:
+                tickets = [os.urandom(12) for _ in batch]
+                answered.update(dict.fromkeys(tickets))
+                await broker.send(map(partial(_message, broker), map(received, batch), tickets))
+                for ticket in tickets:
+                    yield ticket
 
-        async with (
-            Reader(broker.settings, {place: (await broker.span(place)).stop}) as receipts,
-            aclosing(batches(published(), ahead=WINDOW, most=1)) as window,
-        ):
-            async for [ticket] in window:
-                while not (verdict := answered[ticket]):
-                    for pack in wire.RECEIPTS.decode_all(await patiently(receipts, broker)):
-                        answered.update(each for each in pack.verdicts if each[0] in answered)
-                del answered[ticket]
-                yield verdict
+    async with (
+        Reader(broker.settings, {place: (await broker.span(place)).stop}) as receipts,
+        aclosing(batches(published(), ahead=WINDOW, most=1)) as window,
+    ):
+        async for [ticket] in window:
+            while not (verdict := answered[ticket]):
+                for pack in wire.RECEIPTS.decode_all(await patiently(receipts, broker)):
+                    answered.update(each for each in pack.verdicts if each[0] in answered)
+            del answered[ticket]
+            yield verdict
 
-    def _message(self, accepted: Received, ticket: bytes) -> Outgoing:
-        upload, time_ns = accepted
-        if len(value := msgspec.json.encode(upload)) > MAX_UPLOAD_BYTES:
-            raise InputError(f"{upload.video_id}: {TOO_LARGE}")
-        headers = (wire.TICKET_HEADER, ticket), (wire.RECEIVED_HEADER, time_ns.to_bytes(8))
-        return Outgoing(
-            self._broker.topics["uploads"], value, upload.video_id.encode(), headers=headers
-        )
+
+def _message(broker: Broker, accepted: Received, ticket: bytes) -> Outgoing:
+    upload, time_ns = accepted
+    if len(value := msgspec.json.encode(upload)) > MAX_UPLOAD_BYTES:
+        raise InputError(f"{upload.video_id}: {TOO_LARGE}")
+    headers = (wire.TICKET_HEADER, ticket), (wire.RECEIVED_HEADER, time_ns.to_bytes(8))
+    return Outgoing(broker.topics["uploads"], value, upload.video_id.encode(), headers=headers)
 
 
 async def patiently(reader: Reader, broker: Broker) -> list[Message]:
     """Waits for messages. If they are long in coming, says which roles nobody runs."""
-    taking = asyncio.create_task(reader.take())
-    try:
+    async with in_background(reader.take()) as taking:
         if not (await asyncio.wait([taking], timeout=PATIENCE_S))[0]:
             await _say_who_is_missing(broker)
         return await taking
-    finally:
-        taking.cancel()
 
 
 async def _say_who_is_missing(broker: Broker) -> None:

@@ -15,8 +15,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as stock
 
-from sameframe.streams.kafka.connecting import stop_briefly
-from sameframe.streams.kafka.reader import FETCH_BYTES, ISOLATION
+from sameframe.streams.kafka.reader import FETCH_BYTES, ISOLATION, stop_briefly
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Partition
 

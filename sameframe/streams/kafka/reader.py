@@ -1,7 +1,7 @@
 """Read partitions from chosen offsets, without joining a group."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -9,7 +9,6 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 
 from sameframe.schemas.errors import BrokerError
-from sameframe.streams.kafka.connecting import stop_briefly
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Message, Partition, message_from
 
@@ -20,6 +19,7 @@ POLL_MS = 500
 BOUNDED_POLL_MS = 50
 ISOLATION = "read_committed"  # aiokafka's default also delivers aborted transactions
 COMMIT_S = 5  # a commit only saves work, so it is not waited for through an outage
+STOP_S = 3  # a client would wait for ever for a broker that is down
 
 
 class Reader:
@@ -112,3 +112,10 @@ class Reader:
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(COMMIT_S):
                 await self._consumer.commit(dict.fromkeys(self._starts, offset))
+
+
+async def stop_briefly(stop: Callable[[], Awaitable[None]]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(STOP_S):
+            # In a task of its own: aiokafka lets the cancelling of its tasks escape from `stop`.
+            await asyncio.gather(stop(), return_exceptions=True)

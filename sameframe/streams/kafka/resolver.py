@@ -19,14 +19,13 @@ from sameframe.schemas.paging import pages
 from sameframe.schemas.video import Outcome
 from sameframe.store.admission import Sent
 from sameframe.store.replica import Replica
-from sameframe.streams.judge import judge
+from sameframe.streams.judge import judge, rechecking
 from sameframe.streams.kafka import wire
 from sameframe.streams.kafka.broker import Broker, Producer
 from sameframe.streams.kafka.consumer import Assignment, Batches, Consumer
 from sameframe.streams.kafka.local import LocalState, catch_up
 from sameframe.streams.kafka.monitor import Metrics
 from sameframe.streams.kafka.reader import Reader
-from sameframe.streams.rechecking import rechecking
 from sameframe.streams.topology import (
     ANSWERS,
     LEDGER,

@@ -12,14 +12,13 @@ from aiokafka.errors import KafkaError
 
 from sameframe.agents.fingerprinter import Fingerprinter
 from sameframe.fingerprint.model_file import BUILT_IN_MODEL, model_name
-from sameframe.media.media_root import MediaRoot
+from sameframe.media.addresses import MediaRoot
 from sameframe.pool.workers import Workers
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.policy import Policy
 from sameframe.streams.kafka.broker import Broker
 from sameframe.streams.kafka.consumer import Consumer
-from sameframe.streams.kafka.fetch_cache import WriterFetchCache
-from sameframe.streams.kafka.fingerprinter import FingerprinterStage
+from sameframe.streams.kafka.fingerprinter import FingerprinterStage, WriterFetchCache
 from sameframe.streams.kafka.local import LocalState
 from sameframe.streams.kafka.monitor import Metrics, monitor
 from sameframe.streams.kafka.resolver import ResolverStage

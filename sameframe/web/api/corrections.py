@@ -10,7 +10,7 @@ from sameframe.schemas.ledger import MOST_IDS
 from sameframe.schemas.reports import ReplayReport
 from sameframe.schemas.upload import Id
 from sameframe.schemas.verdict import Verdict
-from sameframe.web.problems import no_video
+from sameframe.web.responses import no_video
 from sameframe.web.site import Site, TheSite
 
 

@@ -1,9 +1,14 @@
-"""Reading verdicts, clusters, feeds and the library's state. Lists go by cursor."""
+"""Reading verdicts, clusters, feeds and the library's state: lists by cursor, and live events."""
 
+import asyncio
+from collections.abc import AsyncGenerator
+from functools import partial
 from typing import Annotated
 
+import msgspec
 from litestar import get
-from litestar.params import QueryParameter
+from litestar.params import HeaderParameter, QueryParameter
+from litestar.response import ServerSentEvent, ServerSentEventMessage
 from msgspec import Struct
 
 from sameframe.schemas.errors import BrokerError
@@ -11,15 +16,19 @@ from sameframe.schemas.feed import Cards, Cluster, Member
 from sameframe.schemas.reports import Channel, LibraryStatus, StageStatus
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.cards import number_in
-from sameframe.web.api.described import Cursor, Limit, VideoId
-from sameframe.web.problems import no_video
-from sameframe.web.site import Site, TheSite
+from sameframe.web.responses import no_video
+from sameframe.web.site import Cursor, Limit, Site, TheSite, VideoId
 
 LIMIT = 100
 MINUTES = 60
 
 Words = Annotated[str, QueryParameter(max_length=200, description="Every word must be there")]
 Region = Annotated[str | None, QueryParameter(description="Without it: all, last seen first")]
+EVENTS_AT_ONCE = 500
+POLL_S = 0.2
+QUIET_POLLS = 75  # then a comment, so that proxies keep the connection
+
+_message = partial(ServerSentEventMessage, sep="\n")  # as shell tools expect lines to end
 
 
 class Verdicts(Struct, frozen=True):
@@ -94,8 +103,7 @@ async def search(site: TheSite, q: Words, cursor: Cursor = None, limit: Limit = 
 
 @get("/channels", summary="Channels flagged as spam")
 async def channels(site: TheSite, cursor: Cursor = None, limit: Limit = LIMIT) -> Channels:
-    found = await site.service.videos.channels.flagged(cursor or "", limit + 1)
-    return Channels(found[:limit], found[limit - 1].channel_id if len(found) > limit else None)
+    return await channels_of(site, cursor, limit)
 
 
 @get("/status", summary="Counts, throughput and lag")
@@ -122,6 +130,11 @@ async def cluster_of(site: Site, video_id: str, cursor: str | None, count: int) 
     return Cluster(first, rest, copies.next)
 
 
+async def channels_of(site: Site, cursor: str | None, count: int) -> Channels:
+    found = await site.service.videos.channels.flagged(cursor or "", count + 1)
+    return Channels(found[:count], found[count - 1].channel_id if len(found) > count else None)
+
+
 async def status_of(site: Site) -> ServerStatus:
     library, stages, fault = site.library, [], site.service.inbox.fault
     try:
@@ -138,4 +151,44 @@ async def status_of(site: Site) -> ServerStatus:
     )
 
 
-ROUTES = [verdict, verdicts, cluster, regions, feed, search, channels, status]
+@get("/events", media_type="text/event-stream", summary="Follow verdicts and spam flags")
+async def events(
+    site: TheSite,
+    cursor: Annotated[
+        str | None, QueryParameter(description="0 for all, or a `next` of /api/verdicts")
+    ] = None,
+    last: Annotated[str | None, HeaderParameter(name="Last-Event-ID")] = None,
+) -> ServerSentEvent:
+    """Events `verdict` and `flag`, from now on unless a cursor or Last-Event-ID is given."""
+    # An event's id is the place reached in both.
+    site.followers.check()
+    if start := last or cursor:
+        verdict, _, flag = start.partition("-")
+        places = number_in(verdict, 0), number_in(flag, 0)
+    else:
+        places = await site.service.activity.positions()
+    return ServerSentEvent(_follow(site, *places), headers={"Cache-Control": "no-store"})
+
+
+async def _follow(
+    site: Site, verdict_at: int, flag_at: int
+) -> AsyncGenerator[ServerSentEventMessage, None]:
+    videos, quiet = site.service.videos, 0
+    with site.followers.taken():
+        # A client that is cut off before its first event must still know where it began.
+        yield _message(None, id=f"{verdict_at}-{flag_at}", retry=1000)
+        while not site.closing.is_set():
+            # Flags are read first and sent last, so that none comes before its verdicts.
+            flags = await videos.channels.flags_after(flag_at, EVENTS_AT_ONCE)
+            verdicts = await videos.verdicts_after(verdict_at, EVENTS_AT_ONCE)
+            for verdict_at, verdict in verdicts:
+                yield _message(msgspec.json.encode(verdict), "verdict", f"{verdict_at}-{flag_at}")
+            for flag_at, flag in flags if len(verdicts) < EVENTS_AT_ONCE else ():
+                yield _message(msgspec.json.encode(flag), "flag", f"{verdict_at}-{flag_at}")
+            if not (verdicts or flags):
+                if (quiet := quiet + 1) % QUIET_POLLS == 0:
+                    yield _message(None, comment="")
+                await asyncio.sleep(POLL_S)
+
+
+ROUTES = [verdict, verdicts, cluster, regions, feed, search, channels, status, events]

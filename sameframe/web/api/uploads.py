@@ -16,9 +16,9 @@ from sameframe.schemas.chart import chart_from
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.upload import Upload, parse_json, upload_from
 from sameframe.schemas.verdict import Match, Verdict
-from sameframe.web.api.described import MOST_UPLOADS, Tolerance, VideoId
-from sameframe.web.site import AnyRequest, Site, TheSite
+from sameframe.web.site import AnyRequest, Site, TheSite, Tolerance, VideoId
 
+MOST_UPLOADS = 1000
 MOST_FILE_BYTES = 512 << 20  # a larger video is better given by its address
 WAIT_S = 50  # within the minute after which proxies commonly give up
 SILENCE_S = 30  # a client that sends nothing for this long must not keep its slot

@@ -1,17 +1,21 @@
-"""Pages for finding videos: the feed, search by title and by picture, and a cluster."""
+"""Pages for finding videos (the feed, search and a cluster), and the pictures that pages load."""
 
-from litestar import get, post
+from litestar import Response, get, post
+from litestar.params import FromQuery
 
-from sameframe.web.api.described import Cursor, Tolerance, VideoId
+from sameframe.feeds.templating import environment
 from sameframe.web.api.reading import Region, Words, cluster_of, feed_of
 from sameframe.web.api.uploads import MOST_FILE_BYTES, received
-from sameframe.web.html import Page, page
-from sameframe.web.pairs import pair_of
-from sameframe.web.site import AnyRequest, TheSite
+from sameframe.web.responses import Page, page
+from sameframe.web.site import AnyRequest, Cursor, TheSite, Tolerance, VideoId
 
 CARDS = 40
 COPIES = 12
 RELATED = 4
+BRIEFLY = {"cache-control": "private, max-age=60"}
+NOTICE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 320 180"><text x="160" y="95"
+fill="#80838c" font-family="system-ui, sans-serif" font-size="14" text-anchor="middle">{}</text>
+</svg>"""
 
 
 @get("/")
@@ -49,8 +53,8 @@ async def cluster(site: TheSite, id: VideoId, cursor: Cursor = None) -> Page:
         members = [v for v in members if v.video_id != id]
         if asked.duplicate_of:
             members.insert(0, asked)
-    copies = [await pair_of(site, verdict, original.video_id) for verdict in members]
-    related = [await pair_of(site, original, m.video_id) for m in original.matches[:RELATED]]
+    copies = [await site.previews.pair(verdict, original.video_id) for verdict in members]
+    related = [await site.previews.pair(original, m.video_id) for m in original.matches[:RELATED]]
     channels = [member.card.channel_id for member in (found.original, *found.copies)]
     return page(
         "cluster.html",
@@ -77,4 +81,37 @@ async def found(site: TheSite, request: AnyRequest, tolerance: Tolerance = None)
     )
 
 
-ROUTES = [feed, pulse, search, cluster, find, found]
+@get("/picture")
+async def picture(
+    site: TheSite, id: VideoId, at: FromQuery[float | None] = None
+) -> Response[bytes]:
+    return _picture(await site.previews.picture(id, at), "No picture")
+
+
+@get("/overlay")
+async def overlay(
+    site: TheSite,
+    id: VideoId,
+    other: VideoId,
+    at: FromQuery[float | None] = None,
+    other_at: FromQuery[float | None] = None,
+) -> Response[bytes]:
+    jpeg = await site.previews.overlay(id, at, other, other_at)
+    return _picture(jpeg, "These two cannot be aligned")
+
+
+@get("/static/shared.css")
+async def shared_styles() -> Response[str]:
+    """Those of the feed files and of the tuning report, so that cards and plots look the same."""
+    jinja = environment("sameframe.tuning")
+    styles = "\n".join(jinja.get_template(name).render() for name in ("feed.css", "plots.css"))
+    return Response(styles, media_type="text/css", headers=BRIEFLY)
+
+
+def _picture(jpeg: bytes | None, otherwise: str) -> Response[bytes]:
+    if jpeg:
+        return Response(jpeg, media_type="image/jpeg", headers=BRIEFLY)
+    return Response(NOTICE.format(otherwise).encode(), media_type="image/svg+xml")
+
+
+ROUTES = [feed, pulse, search, cluster, find, found, picture, overlay, shared_styles]

@@ -1,5 +1,5 @@
 // Search by picture. The file stays in the browser, and is sent again when the dial moves.
-import { ask, filler, onDial } from "./desk.js";
+import { ask, filler, onDial } from "./site.js";
 
 const [input, chosen, prompt, found] = ["file", "chosen", "prompt", "found"].map((id) => document.getElementById(id));
 let file;

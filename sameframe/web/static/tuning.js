@@ -1,5 +1,5 @@
 // The tuning page. A tolerance can be applied only once its preview is on the screen.
-import { ask, filler, onDial, post, say } from "./desk.js";
+import { ask, filler, onDial, post, say } from "./site.js";
 
 const [plots, preview, apply] = ["plots", "preview", "apply"].map((id) => document.getElementById(id));
 const fill = filler(preview, () => ask(`/tuning/preview?tolerance=${dial.value}`));

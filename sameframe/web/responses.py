@@ -1,19 +1,36 @@
-"""Errors as answers: JSON for programs, and a page for people."""
+"""Templates and errors as responses: pages for people, and JSON for programs."""
 
 import logging
 from typing import Any
+from urllib.parse import urlencode
 
-from litestar import Request, Response
+from litestar import MediaType, Request, Response
 from litestar.exceptions import HTTPException, NotFoundException
 from msgspec import Struct
 
+from sameframe.feeds.templating import environment
 from sameframe.schemas.credentials import redacted
 from sameframe.schemas.errors import BusyError, InputError, MediaError, SameframeError
-from sameframe.web.html import page
 
+Page = Response[str]
 RETRY_AFTER_S = 5
 
 log = logging.getLogger(__name__)
+
+
+def page(template: str, *, status: int = 200, **values: object) -> Page:
+    text = environment("sameframe.web").get_template(template).render(values)
+    headers = {"cache-control": "no-store"}
+    return Response(text, status_code=status, media_type=MediaType.HTML, headers=headers)
+
+
+def link(path: str, **query: object) -> str:
+    """Ids may hold anything, slashes too, so they travel in the query."""
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+environment("sameframe.web").globals["link"] = link  # for macros, which see no page's values
 
 
 class Problem(Struct, frozen=True):
