@@ -9,8 +9,13 @@ from msgspec.structs import replace
 from PIL import Image, ImageOps
 
 from sameframe import Library, Policy, Verdict
+from sameframe.agents import fingerprinter, matcher
 from sameframe.demo.scenes import scene
+from sameframe.matching.decide.placeholders import SEVERAL
 from sameframe.matching.decide.state import numbered
+from sameframe.media.limits import FetchLimits
+from sameframe.pool import jobs
+from sameframe.pool.workers import WorkerLostError, Workers
 from sameframe.schemas.format_2 import upgraded_event, upgraded_verdict
 from sameframe.schemas.ledger import Failed
 from sameframe.schemas.upload import Upload
@@ -18,7 +23,8 @@ from sameframe.schemas.video import Facts, Video
 from sameframe.streams.kafka import wire
 from tests.films import pan
 from tests.histories import table
-from tests.pictures import encoded
+from tests.pictures import encoded, slide
+from tests.support.site import cut_short, stall
 from tests.test_stored_libraries import unpacked
 
 
@@ -32,6 +38,10 @@ def causes(verdicts):
 def without_causes(verdict):
     matches = tuple(replace(match, cause="unknown") for match in verdict.matches)
     return replace(verdict, cause="unknown", matches=matches)
+
+
+def answering(status, headers=()):
+    return lambda request: request.answer(status, headers=headers)
 
 
 def test_copies_and_doubts(library, upload):
@@ -100,9 +110,9 @@ def test_failures_keep_their_causes_through_a_rebuild(library, site, tmp_path):
     (tmp_path / "cut").write_bytes(encoded(scene(1))[:4000])
     with (tmp_path / "huge").open("wb") as huge:
         huge.truncate(200 << 20)
-    site.routes["/private"] = lambda request: request.answer(403)
-    site.routes["/odd"] = lambda request: request.answer(418)
-    site.routes["/busy"] = lambda request: request.answer(503, headers={"Retry-After": 3600})
+    site.routes["/private"] = answering(403)
+    site.routes["/odd"] = answering(418)
+    site.routes["/busy"] = answering(503, {"Retry-After": 3600})
     expected = {
         f"{site.url}/gone": "not_found",
         f"{site.url}/private": "access_denied",
@@ -120,6 +130,57 @@ def test_failures_keep_their_causes_through_a_rebuild(library, site, tmp_path):
     assert causes(library.verdicts()) == expected
     query = f"SELECT failure FROM videos WHERE video_id = '{site.url}/gone'"
     assert table(tmp_path / "data", query) == [("127.0.0.1 answered HTTP 404",)]
+
+
+@pytest.mark.parametrize(
+    ("route", "lost_job", "cause"),
+    [
+        (answering(410), None, "not_found"),
+        (answering(401), None, "access_denied"),
+        (answering(451), None, "access_denied"),
+        (answering(429), None, "unavailable"),
+        (cut_short, None, "unavailable"),
+        (stall, None, "timeout"),
+        (answering(302, {"Location": "/b"}), None, "bad_response"),
+        (answering(302, {"Location": "x:"}), None, "invalid_address"),
+        (answering(200, {"Content-Length": 2**30}), None, "too_large"),
+        (b"<html>Sign in</html>", None, "undecodable"),
+        (None, jobs.fingerprint, "internal_error"),
+        (None, jobs.verify, "not_compared"),
+    ],
+)
+def test_why_an_upload_fails(library, upload, site, monkeypatch, route, lost_job, cause):
+    """It copies a stored picture, if it gets that far. `lost_job` crashes its worker."""
+
+    async def run(_, job, *arguments, **options):
+        if job is lost_job:
+            raise WorkerLostError("crashed", False)
+        return job(*arguments)
+
+    limits = FetchLimits(attempts=1, silence_s=0.2 if route is stall else 30)
+    monkeypatch.setattr(fingerprinter, "FetchLimits", lambda: limits)
+    monkeypatch.setattr(matcher, "PAUSES_S", (0, 0, 0))
+    monkeypatch.setattr(Workers, "run", run)
+    site.routes["/b"] = route or encoded(ImageOps.mirror(scene(1)))
+    copy = {"video_id": "b", "thumbnail_url": f"{site.url}/b"}
+    [_, verdict] = library.ingest([upload("a", scene(1)), copy])
+    assert (verdict.status, verdict.cause) == ("failed", cause)
+
+
+def test_a_video_that_shows_only_a_placeholder(library, upload):
+    card = slide("This video is unavailable", "host")
+    library.ingest(upload(str(n), scene(n)) for n in range(SEVERAL))
+    library.ingest(upload(str(n), card) for n in range(SEVERAL))
+    assert library.ingest([upload("new", card)])[0].cause == "placeholder"
+
+
+def test_a_failure_whose_reason_a_correction_replaced(library, upload, cli, tmp_path):
+    (tmp_path / "old.csv").write_text(f"video_id,thumbnail_url,phash\nold,,{'a5' * 32}\n")
+    cli("import", "old.csv", "--data", "data")
+    library.ingest([upload("a", scene(1))])
+    assert library.verdict("old").cause == "not_found"
+    library.duplicate("old", "a")
+    assert causes(library.forget_corrections("old")) == {"old": "unreadable"}
 
 
 def test_an_address_that_is_not_admitted(site, tmp_path):
