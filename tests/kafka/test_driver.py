@@ -6,8 +6,8 @@ from dataclasses import replace
 from unittest.mock import AsyncMock
 
 import pytest
-from aiokafka.errors import InvalidSessionTimeoutError
 
+from sameframe.schemas.errors import BrokerError
 from sameframe.streams.kafka.broker import Outgoing
 from sameframe.streams.kafka.consumer import Consumer
 from sameframe.streams.kafka.driver import BUFFER, App
@@ -102,5 +102,6 @@ def test_a_fatal_group_error_ends_the_worker(rig, monkeypatch, checked):
         finally:
             await consumer.leave()
 
-    with pytest.raises(InvalidSessionTimeoutError if checked else TimeoutError):
+    error, words = (BrokerError, "InvalidSessionTimeout") if checked else (TimeoutError, None)
+    with pytest.raises(error, match=words):
         rig.ask(run)
