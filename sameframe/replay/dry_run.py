@@ -5,7 +5,7 @@ A video that no step ties to another is unique under any policy, so only tied on
 
 import gc
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from typing import Protocol
 
@@ -15,6 +15,8 @@ from sameframe.schemas.history import HistoryStep, Observation, ends_content
 from sameframe.schemas.policy import Policy
 from sameframe.schemas.reports import Changes, PolicyRecord, ReplayReport
 from sameframe.schemas.verdict import Verdict
+from sameframe.store.database import Database
+from sameframe.store.folder import Folder
 from sameframe.store.history import History
 from sameframe.store.videos import Videos
 
@@ -60,6 +62,13 @@ class StoredHistory:
         return await self._videos.answers(self._tied, since, until)
 
 
+@asynccontextmanager
+async def stored_history(folder: Folder) -> AsyncIterator[HistorySource]:
+    """As it is now, unchanging while the block lasts."""
+    async with Database.frozen(folder.database.file) as database:
+        yield StoredHistory(Videos(database))
+
+
 class Amendments:
     """Changes to the history that the steps in hand do not show yet."""
 
@@ -92,18 +101,14 @@ def play(state: ClusterState, steps: Iterable[HistoryStep]) -> None:
 
 
 async def replayed(
-    steps: History,
-    video_ids: Collection[str],
-    policies: Sequence[Policy],
-    amendments: Amendments | None = None,
-) -> list[ClusterState]:
-    """A state for each policy. `video_ids` must include every video tied to one of them."""
-    states = [ClusterState(policy, {}) for policy in policies]
+    steps: History, video_ids: Collection[str], policy: Policy, amendments: Amendments
+) -> ClusterState:
+    """`video_ids` must include every video that is tied to one of them."""
+    state = ClusterState(policy, {})
     with uncollected():
         async for page in steps.of(video_ids):
-            for state in states:
-                play(state, amendments.applied(page) if amendments else page)
-    return states
+            play(state, amendments.applied(page))
+    return state
 
 
 async def dry_run(
@@ -126,7 +131,7 @@ async def replayed_verdicts(
     videos: Videos, policy: Policy, since: datetime | None, until: datetime | None
 ) -> AsyncIterator[Verdict]:
     """The verdicts of the videos that were last seen in the range, as they would be."""
-    [state] = await replayed(videos.history, await videos.history.all_tied(), [policy])
+    state = await replayed(videos.history, await videos.history.all_tied(), policy, Amendments())
     position = 0
     while page := await videos.verdicts_after(position, PAGE):
         position, ids = page[-1][0], [verdict.video_id for _, verdict in page]

@@ -1,7 +1,7 @@
 """Read partitions from chosen offsets, without joining a group."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -9,7 +9,6 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 
 from sameframe.schemas.errors import BrokerError
-from sameframe.streams.kafka.connecting import stop_briefly
 from sameframe.streams.kafka.settings import Settings
 from sameframe.streams.kafka.wire import Message, Partition, message_from
 
@@ -20,6 +19,7 @@ POLL_MS = 500
 BOUNDED_POLL_MS = 50
 ISOLATION = "read_committed"  # aiokafka's default also delivers aborted transactions
 COMMIT_S = 5  # a commit only saves work, so it is not waited for through an outage
+STOP_S = 3  # a client would wait for ever for a broker that is down
 
 
 class Reader:
@@ -64,9 +64,20 @@ class Reader:
     async def __aexit__(self, *_: object) -> None:
         await stop_briefly(self._consumer.stop)
 
+    async def poll(self, timeout_ms: int = BOUNDED_POLL_MS) -> list[Message]:
+        """Whatever has come, or comes within that time."""
+        try:
+            polled = await self._consumer.getmany(timeout_ms=timeout_ms, max_records=BATCH)
+        except OffsetOutOfRangeError as error:
+            [(place, offset)] = error.args[0].items()
+            raise BrokerError(
+                f"{place.topic} has no offset {offset}: the broker has lost or deleted messages"
+            ) from None
+        return [message_from(record) for records in polled.values() for record in records]
+
     async def take(self) -> list[Message]:
         """Waits for at least one message."""
-        while not (messages := await self._poll(POLL_MS)):
+        while not (messages := await self.poll(POLL_MS)):
             pass
         return messages
 
@@ -78,7 +89,7 @@ class Reader:
         """Everything before those offsets. It waits for a transaction that is open there."""
         for place, end in ends.items():
             while await self._consumer.position(TopicPartition(*place)) < end:
-                polled = await self._poll(BOUNDED_POLL_MS)
+                polled = await self.poll()
                 if messages := [m for m in polled if m.offset < ends[Partition(*m[:2])]]:
                     yield messages
 
@@ -102,12 +113,9 @@ class Reader:
             async with asyncio.timeout(COMMIT_S):
                 await self._consumer.commit(dict.fromkeys(self._starts, offset))
 
-    async def _poll(self, timeout_ms: int) -> list[Message]:
-        try:
-            polled = await self._consumer.getmany(timeout_ms=timeout_ms, max_records=BATCH)
-        except OffsetOutOfRangeError as error:
-            [(place, offset)] = error.args[0].items()
-            raise BrokerError(
-                f"{place.topic} has no offset {offset}: the broker has lost or deleted messages"
-            ) from None
-        return [message_from(record) for records in polled.values() for record in records]
+
+async def stop_briefly(stop: Callable[[], Awaitable[None]]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(STOP_S):
+            # In a task of its own: aiokafka lets the cancelling of its tasks escape from `stop`.
+            await asyncio.gather(stop(), return_exceptions=True)
