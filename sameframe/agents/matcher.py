@@ -12,7 +12,7 @@ from sameframe.matching.decide.pictures import is_linked
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.index.screening import screen, to_screen
 from sameframe.matching.index.shard import Query, Shard, Shortlists, queries_of
-from sameframe.matching.index.shortlists import ALL_SHORTLISTS, SIBLINGS_AT, choose, may_be_chosen, search_params
+from sameframe.matching.index.shortlists import ALL_SHORTLISTS, PICTORIAL_BITS, sibling_lists, choose, may_be_chosen, search_params
 from sameframe.pool import jobs
 from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import SameframeError
@@ -38,7 +38,7 @@ class Stored(Protocol):
 Part, Result = TypeVar("Part"), TypeVar("Result")
 
 SEARCHED_AT_ONCE = 256
-RANKED_AT_ONCE = 48  # siblings; the first few go alone, since one of them often ends the list
+RANKED_AT_ONCE = 48  # siblings
 UNRANKED = 1 << 30  # it comes after all that could be ranked
 # Before each further try of a pair whose process died. Whatever is killing them may pass.
 PAUSES_S = (0, 0.5, 2)
@@ -94,7 +94,7 @@ class Matcher:
             self.shard.seq + 1, 0, media, search_params(self.shard.pictures if quickly else 0)
         )
         shortlists = self.shard.search([query])[query.seq]
-        await self._rank_siblings(query, shortlists[SIBLINGS_AT])
+        await self._rank_siblings(query, shortlists)
         others = await self._stored.media(choose(shortlists, None, every=True))
         if not quickly:
             return await self._answer(query, shortlists, others)
@@ -111,13 +111,8 @@ class Matcher:
     async def _start(self, queries: Sequence[Query]) -> dict[int, asyncio.Task[ShardAnswer]]:
         with _one_thread():
             found = self.shard.search(queries)
-        await asyncio.gather(
-            *(
-                self._rank_siblings(query, siblings)
-                for query in queries
-                if (siblings := found[query.seq][SIBLINGS_AT])
-            )
-        )
+        crowded = [query for query in queries if sibling_lists(found[query.seq])]
+        await asyncio.gather(*(self._rank_siblings(each, found[each.seq]) for each in crowded))
         await self._screen(queries, found)
         pick = choose if self.shard.count == 1 else may_be_chosen
         chosen = {query.seq: [*pick(found[query.seq], query.video)] for query in queries}
@@ -134,20 +129,28 @@ class Matcher:
             await asyncio.sleep(0)
         return answers
 
-    async def _rank_siblings(self, query: Query, hits: list[Hit]) -> None:
-        """Counts their contested pixels, and ends the list at the first that has none."""
-        if not (own := query.media.picture) or (len(hits) == 1 and self.shard.count == 1):
+    async def _rank_siblings(self, query: Query, shortlists: Shortlists) -> None:
+        """Counts their contested pixels, and ends each list at the first that has none."""
+        if not (own := query.media.picture):
             return
-        done = 0
-        while some := hits[done : min(4 * done + 1, done + RANKED_AT_ONCE)]:
-            stored = await self._stored.thumbnails([h.seq for h in some if h.video != query.video])
-            others = [stored[hit.seq] for hit in some if hit.seq in stored]
-            counts = iter(await self._run(jobs.contested, own, others, PAUSES_S) or ())
-            for done, hit in enumerate(some, done + 1):
-                hit.contested = next(counts, UNRANKED) if hit.seq in stored else UNRANKED
+        counts: dict[int, int] = {}
+        for hits in sibling_lists(shortlists):
+            hits[:] = [hit for hit in hits if own.flat or hit.bits <= PICTORIAL_BITS]
+            if len(hits) == 1 and self.shard.count == 1:
+                continue
+            for place, hit in enumerate(hits):
+                if hit.seq not in counts:  # the first few go alone, since one often ends the list
+                    ahead = hits[place : place + min(3 * place + 1, RANKED_AT_ONCE)]
+                    counts = await self._contested(own, query.video, ahead) | counts
+                hit.contested = counts.setdefault(hit.seq, UNRANKED)
                 if not hit.contested:
-                    del hits[done:]
-                    return
+                    del hits[place + 1 :]
+
+    async def _contested(self, own: Fingerprint, video: int, hits: list[Hit]) -> dict[int, int]:
+        stored = await self._stored.thumbnails([hit.seq for hit in hits if hit.video != video])
+        seqs = [hit.seq for hit in hits if hit.seq in stored]
+        counts = await self._run(jobs.contested, own, [stored[seq] for seq in seqs], PAUSES_S)
+        return dict(zip(seqs, counts or (), strict=False))
 
     async def _screen(self, queries: Sequence[Query], found: Mapping[int, Shortlists]) -> None:
         asked = [(q.params, q.media.picture, found[q.seq]) for q in queries if q.media.picture]

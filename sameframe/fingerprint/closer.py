@@ -18,19 +18,42 @@ NOT_WORTH_SCALING = 0.95
 _FREQUENCIES = [across + down for down in range(8) for across in range(8)]
 _TABLES = [[24 + 3 * f for f in _FREQUENCIES], [32 + 14 * f for f in _FREQUENCIES]]
 
+# Measured on 100 pictures of each kind: nine flags and receipts in ten have less shading than this,
+# and nineteen catalogue shots in twenty have more, as do nearly all thumbnails and photographs.
+MOST_SHADED = 0.033
+EVEN_LEVELS, SHARP_LEVELS, GROUND_LEVELS = 2, 56, 24
+
 
 def closer_pixels(busy_share: float) -> int:
     """How many pixels to keep of a picture, of which this share is neither bars nor ground."""
     return round(BUSY_PIXELS / max(busy_share, BUSY_PIXELS / MOST_PIXELS))
 
 
-def write_closer(pixels: Pixels, most_pixels: int = MOST_PIXELS) -> bytes:
+def sized(pixels: Pixels, wanted: int) -> Pixels:
     height, width = pixels.shape[:2]
-    if (scale := (most_pixels / (width * height)) ** 0.5) < NOT_WORTH_SCALING:
-        # Down to a half, interpolating takes in every pixel, in a fifth of the time of averaging.
-        way = cv2.INTER_LINEAR if scale >= 0.5 else cv2.INTER_AREA
-        size = max(1, round(width * scale)), max(1, round(height * scale))
-        pixels = cv2.resize(pixels, size, interpolation=way)
+    if (scale := (wanted / (width * height)) ** 0.5) >= NOT_WORTH_SCALING:
+        return pixels
+    # Down to a half, interpolating takes in every pixel, in a fifth of the time of averaging.
+    way = cv2.INTER_LINEAR if scale >= 0.5 else cv2.INTER_AREA
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return cv2.resize(pixels, size, interpolation=way)
+
+
+def write_closer(pixels: Pixels) -> bytes:
     jpeg = io.BytesIO()
     Image.fromarray(pixels).save(jpeg, "JPEG", qtables=_TABLES, optimize=True)
     return jpeg.getvalue()
+
+
+def is_flat(pixels: Pixels) -> bool:
+    """Whether next to nothing is shaded, as a photograph is, away from the edges and the ground."""
+    if not pixels.size:
+        return False
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    steepest = cv2.dilate(steps, np.ones((7, 7), np.uint8))
+    grey, steps, steepest = grey[::2, ::2], steps[::2, ::2], steepest[::2, ::2]
+    ground = int(np.bincount(grey[::2, ::2].ravel() // 8).argmax()) * 8 + 4
+    off_ground = (grey < ground - GROUND_LEVELS) | (grey > ground + GROUND_LEVELS)
+    shaded = (steps > EVEN_LEVELS) & (steepest < SHARP_LEVELS) & off_ground
+    return bool(np.count_nonzero(shaded) <= MOST_SHADED * shaded.size)

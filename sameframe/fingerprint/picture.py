@@ -7,18 +7,19 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from sameframe.fingerprint.closer import closer_pixels, write_closer
+from sameframe.fingerprint.closer import closer_pixels, is_flat, sized, write_closer
 from sameframe.fingerprint.hashes import fixed_hashes, region_hashes
 from sameframe.fingerprint.model import Model, load_model
 from sameframe.fingerprint.sketch import shrink, write_sketch
 from sameframe.media.decode import Decoded, Pixels, decode
 from sameframe.media.files import read_file
 from sameframe.media.limits import MAX_PICTURE_BYTES
-from sameframe.media.trim import FLAT_LEVELS, content_box
+from sameframe.media.trim import FLAT_LEVELS, Box, content_box
 from sameframe.schemas.fingerprint import Fingerprint
 
 EDGE_LEVELS = 8  # between neighbouring pixels of the sketch
 EMPTY_LEVELS = 8
+BUSY_EDGES, SOME_GROUND = 0.25, 0.2  # with more edges and less plain ground, no picture is flat
 CORNER_ROWS = np.array([0, 0, -1, -1, 2, 2, -3, -3])
 CORNER_COLUMNS = np.array([0, -1, 0, -1, 2, -3, 2, -3])
 
@@ -39,7 +40,12 @@ def frame_fingerprint(frame: Decoded, model: Model) -> Fingerprint:
 def with_closer(described: Fingerprint, decoded: Decoded) -> Fingerprint:
     left, top, right, bottom = described.content
     wanted = closer_pixels((right - left) * (bottom - top) * (1 - described.plain_share))
-    return replace(described, closer=write_closer(decoded.larger(wanted), wanted))
+    pixels = sized(decoded.larger(wanted), wanted)
+    rows, columns = pixels.shape[:2]
+    box = Box(*(round(x) for x in (left * columns, top * rows, right * columns, bottom * rows)))
+    busy = described.edge_density > BUSY_EDGES and described.plain_share < SOME_GROUND
+    flat = not busy and is_flat(box.of(pixels))
+    return replace(described, closer=write_closer(pixels), flat=flat)
 
 
 def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprint:

@@ -88,7 +88,7 @@ class Comparison(Struct, frozen=True, array_like=True):
     # None if either has no closer picture, or if no tolerance would hide one behind the other.
     # It takes the place of `swapped`.
     look: SecondLook | None = None
-    flat: float = 0  # how much of the flatter one, its ground apart, is areas of one colour
+    flat: bool = False  # either is a flat graphic or a document
     seconds_apart: float | None = None  # between the times at which they were taken
 
 

@@ -40,6 +40,7 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     zooms: bytes = b""  # the codes that some small crops of it would have
     askew: bool = False  # its corners are empty, as a rotation leaves them
     closer: bytes = b""  # a JPEG of all of it, bars too; format 2 and most keyframes have none
+    flat: bool = False  # a graphic or a document: areas of one colour, with sharp edges
     taken_at: float | None = None  # in seconds, by the camera's own clock
 
     @property

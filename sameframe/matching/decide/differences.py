@@ -20,7 +20,7 @@ Support = Literal[
 
 # Chosen by judgement, not measured.
 MARGIN = 0.3  # of the height, at the top and the bottom, where subtitles, logos and banners go
-FLAT = 0.45  # see `Comparison.flat`
+SPECK = 0.001  # of the overlap
 
 _REPLACED = {
     "characters": "a number or a few letters differ",
@@ -39,10 +39,10 @@ def look_doubt(
     if support == "none" and min(sum(p.share for p in each) for each in additions) > limits.own_additions:
         return MatchReason("own_additions", "each has something that the other lacks")
     # Stripes and stars are shared by chance, and an emblem is all that tells two flags apart.
-    if support != "motion" and comparison.flat >= FLAT and (
+    if support != "motion" and comparison.flat and (
         min(comparison.own_cover, comparison.other_cover) < limits.flat_cover
         or look.recoloured_share > limits.flat_recoloured
-        or not all(is_marginal(patch) for each in additions for patch in each)
+        or not all(is_marginal(p) or p.share < SPECK for each in additions for p in each)
     ):
         return MatchReason("graphic_differs", "the graphics do not agree over the whole of both")
     return None

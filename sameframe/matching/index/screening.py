@@ -59,10 +59,12 @@ def _hopeful(
     A hit's place over all shards is never before its place here, so none is left out wrongly.
     """
     for shortlist, hits in zip(SHORTLISTS, shortlists, strict=False):
+        if shortlist.of_siblings:
+            continue
         source, limit = shortlist.source, LIMITS[shortlist.source] - params.stricter
         most = _most(source, own)
         for number, hit in enumerate(hits):
-            if source == "code" and hit.bits <= SURE_BITS:  # as all siblings are
+            if source == "code" and hit.bits <= SURE_BITS:
                 yield source, hit, None
             elif hit.bits - limit + number * params.bits_a_place <= most:
                 yield source, hit, hit.bits - limit

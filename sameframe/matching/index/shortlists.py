@@ -27,6 +27,9 @@ class Shortlist(NamedTuple):
     verified: int
     by_age: bool = False
     more: int = 0  # verified too when nothing is close, since look-alikes may then come first
+    # The upload is compared with these one by one, up to the first that it does not contest, and
+    # the least contested is verified.
+    of_siblings: bool = False
 
 
 class SearchParams(NamedTuple):
@@ -40,9 +43,6 @@ class SearchParams(NamedTuple):
     bits_a_place: float  # and for each hit that comes before, in its shortlist
 
 
-# So that a series cannot crowd out the episode that was copied. The matcher compares an upload with
-# these one by one, up to the first that it does not contest, and the least contested is verified.
-SIBLINGS = Shortlist("code", radius=40, length=400, verified=1, by_age=True)
 # The radii, lengths and quotas for pictures were chosen by judgement, not measured one by one.
 # Together they propose 99.5% of the yardstick's re-uploads by code, and 95% by zoom
 # (docs/internals/accuracy.md).
@@ -52,12 +52,15 @@ BY_CODE = (
     # strangers, and the narrow one still holds it.
     Shortlist("code", radius=56, length=16, verified=2, by_age=True),
     Shortlist("code", radius=80, length=8, verified=1, by_age=True),
-    SIBLINGS,
+    # So that a series cannot crowd out the episode that was copied.
+    Shortlist("code", radius=40, length=400, verified=1, by_age=True, of_siblings=True),
+    # The same for a copy whose code has moved farther, as a page's does under any edit.
+    Shortlist("code", radius=88, length=32, verified=1, of_siblings=True),
 )
+PICTORIAL_BITS = 56  # how far the siblings of a picture that is not flat may lie
 BY_ZOOM = Shortlist("zoom", radius=ZOOM_BITS, length=12, verified=1, more=11)
 CLOSE_BITS = 52  # in a small library, hardly any stranger is this close
 SHORTLISTS = (*BY_CODE, BY_ZOOM)
-SIBLINGS_AT = SHORTLISTS.index(SIBLINGS)
 
 # Measured by `benchmarks.search`: of the originals that an exact scan finds, the lists and radii of
 # the last two rows keep 100% among 500,000 pictures, and 99.3% among 5,000,000
@@ -93,10 +96,10 @@ def choose(
     chosen: dict[int, list[Source]] = {}
     for shortlist, hits, most in _quotas(shortlists):
         best: dict[int, int] = {}
-        if shortlist is SIBLINGS:
+        if shortlist.of_siblings:
             hits = [min(hits, key=lambda hit: hit.contested)]
         for place, hit in enumerate(hits):
-            if (place < hit.promising_to or every) and hit.video != video:
+            if (place < hit.promising_to or every or shortlist.of_siblings) and hit.video != video:
                 best.setdefault(hit.video, hit.seq)
         for seq in islice(best.values(), None if every else most):
             sources = chosen.setdefault(seq, [])
@@ -114,7 +117,7 @@ def may_be_chosen(shortlists: Sequence[list[Hit]], video: int | None) -> list[in
     """
     chosen = []
     for shortlist, hits, most in _quotas(shortlists):
-        if shortlist is SIBLINGS:  # the end of the overall list may fall after any of them
+        if shortlist.of_siblings:  # the end of the overall list may fall after any of them
             fewest = accumulate((hit.contested for hit in hits), min, initial=math.inf)
             chosen += [hit.seq for hit, n in zip(hits, fewest, strict=False) if hit.contested < n]
             continue
@@ -137,13 +140,18 @@ def _quotas(shortlists: Sequence[list[Hit]]) -> Iterator[tuple[Shortlist, list[H
             yield shortlist, hits, shortlist.verified + (0 if close else shortlist.more)
 
 
+def sibling_lists(shortlists: Sequence[list[Hit]]) -> list[list[Hit]]:
+    listed = zip(SHORTLISTS, shortlists, strict=False)
+    return [hits for shortlist, hits in listed if shortlist.of_siblings and hits]
+
+
 def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
     each = zip_longest(*(answer.shortlists for answer in answers), fillvalue=[])
     shortlists = [
         list(islice(merge(*lists), shortlist.length))
         for shortlist, lists in zip(ALL_SHORTLISTS, each, strict=False)
     ]
-    for siblings in shortlists[SIBLINGS_AT : SIBLINGS_AT + 1]:
+    for siblings in sibling_lists(shortlists):
         ends = (place + 1 for place, hit in enumerate(siblings) if not hit.contested)
         del siblings[next(ends, len(siblings)) :]
     return shortlists

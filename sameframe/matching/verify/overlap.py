@@ -27,7 +27,6 @@ LANDMARK_CELLS = 7  # along each side; one landmark a cell keeps a caption from 
 FAINTEST_LANDMARK = 3e-4  # smaller eigenvalue of the gradients, on OpenCV's scale
 LANDMARK_RANGE = 30  # or, in a faint picture, this many times weaker than its strongest
 SHARP_LEVELS = 3
-FLAT_LEVELS, GROUND_LEVELS = 3, 40  # between neighbours, and from the commonest colour
 EVEN_WINDOW = (25, 25)
 EVEN_FLOOR = 5  # grey levels; keeps JPEG noise in flat parts from being amplified
 EVEN_DARKEST, EVEN_GAIN = -2.5, 50  # in local contrasts, and grey levels for each
@@ -84,15 +83,6 @@ class Sketch:
         """Marks sharp detail, which blurred or plain fill has none of."""
         bend = cv2.absdiff(self.grey, cv2.blur(self.grey, (3, 3)))
         return cv2.threshold(bend, SHARP_LEVELS, 255, cv2.THRESH_BINARY)[1]
-
-    @cached_property
-    def flat_share(self) -> float:
-        """Of all but its commonest colour, the share that lies within areas of one colour."""
-        flat = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, NEIGHBOURS) <= FLAT_LEVELS
-        counts = cv2.calcHist([self.rgb], [0, 1, 2], None, [16] * 3, [0, 256] * 3)
-        commonest = np.array(np.unravel_index(counts.argmax(), counts.shape)) * 16.0 + 8
-        ground = cv2.inRange(self.rgb, commonest - GROUND_LEVELS, commonest + GROUND_LEVELS)
-        return share(flat, ground == 0)
 
     @cached_property
     def quartered(self) -> Pixels:

@@ -82,7 +82,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
         edits=(*geometry.edits, *(edit for edit, found in shown.items() if found)),
         area=geometry.area,
         look=look,
-        flat=round(max(sketch.flat_share for sketch in sketches), 2),
+        flat=own.flat or other.flat,
         seconds_apart=_seconds_apart(own.taken_at, other.taken_at),
     )
 
