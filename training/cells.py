@@ -43,4 +43,6 @@ class CellNetwork(nn.Module):
             x = graph.convolve(x, kernel, bias, stride=stride, padding=reach, reach=reach)
         graph.floats(graph.convolve(x, *self.head.state_dict().values(), signed=True), answer)
         cells = [None, None, None]
-        graph.save(file, {"pair": [*cells, self.channels]}, {answer: [*cells, len(self.head.weight)]})
+        graph.save(
+            file, {"pair": [*cells, self.channels]}, {answer: [*cells, len(self.head.weight)]}
+        )

@@ -12,7 +12,14 @@ from sameframe.matching.decide.pictures import is_linked
 from sameframe.matching.distances import Measured, candidate
 from sameframe.matching.index.screening import screen, to_screen
 from sameframe.matching.index.shard import Query, Shard, Shortlists, queries_of
-from sameframe.matching.index.shortlists import ALL_SHORTLISTS, PICTORIAL_BITS, sibling_lists, choose, may_be_chosen, search_params
+from sameframe.matching.index.shortlists import (
+    ALL_SHORTLISTS,
+    PICTORIAL_BITS,
+    sibling_lists,
+    choose,
+    may_be_chosen,
+    search_params,
+)
 from sameframe.pool import jobs
 from sameframe.pool.workers import Runner, WorkerLostError
 from sameframe.schemas.errors import SameframeError
@@ -161,7 +168,9 @@ class Matcher:
 
     async def _answer(self, query: Query, shortlists: Shortlists, others: Others) -> ShardAnswer:
         own, media = query.media, [other for _, other in others.values()]
-        measured: Sequence[Measured | None] | None = await self._run(jobs.verify, own, media) if media else []
+        measured: Sequence[Measured | None] | None = (
+            await self._run(jobs.verify, own, media) if media else []
+        )
         if measured is None:  # one bad pair must not cost the others their verification
             alone = [await self._run(jobs.verify, own, [other], PAUSES_S) for other in media]
             measured = [found[0] if found else None for found in alone]

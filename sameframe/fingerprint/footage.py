@@ -100,7 +100,11 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
         elif not repeat:
             code = model.describe(content_box(frame.pixels).of(frame.pixels)).code
         # A slide gets a closer picture. Moving footage gets them at moments that go by its length.
-        if kept and not (newest := keyframes[-1]).fingerprint.closer and (repeat or slot >= next_closer):
+        if (
+            kept
+            and not (newest := keyframes[-1]).fingerprint.closer
+            and (repeat or slot >= next_closer)
+        ):
             keyframes[-1] = Keyframe(newest.sample, with_closer(newest.fingerprint, kept))
             next_closer = max(next_closer, (slot // closer_gap + 1) * closer_gap + closer_gap // 2)
         times.append(time)

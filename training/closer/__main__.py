@@ -30,7 +30,16 @@ from training.network import as_input
 from training.pictures import read_larger
 
 # Each cell sees 151 pixels around it.
-LAYERS = [(32, 2, 1), (32, 2, 1), (32, 1, 1), (64, 2, 1), (64, 1, 1), (64, 1, 2), (64, 1, 4), (48, 1, 1)]
+LAYERS = [
+    (32, 2, 1),
+    (32, 2, 1),
+    (32, 1, 1),
+    (64, 2, 1),
+    (64, 1, 1),
+    (64, 1, 2),
+    (64, 1, 4),
+    (48, 1, 1),
+]
 SIZES = [(128, 128), (192, 112), (192, 112), (256, 144)]
 BATCH_PIXELS = 640_000
 FRESH = 1 / 3  # of a batch; drawing a pair takes longer than learning from it
@@ -77,7 +86,10 @@ def losses_of(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
     found = replaced.masked_fill(~truly, -30).amax((1, 2))
     imagined = replaced.masked_fill(~not_so, -30).amax((1, 2))
     return {
-        "cells": 4 * functional.cross_entropy(logits, labels, ignore_index=EITHER, reduction="none").mean((1, 2)),
+        "cells": 4
+        * functional.cross_entropy(logits, labels, ignore_index=EITHER, reduction="none").mean(
+            (1, 2)
+        ),
         "missed": 1.5 * functional.softplus(-found) * truly.any((1, 2)),
         "imagined": 1.5 * functional.softplus(imagined),
     }
@@ -92,7 +104,9 @@ def main() -> None:
     network = CellNetwork(CHANNELS, LAYERS, len(KINDS))
     if args.weights and args.weights.exists():
         network.load_state_dict(torch.load(args.weights))
-    drawn = iter(DataLoader(Drawn(pairs), None, num_workers=1, collate_fn=tuple, prefetch_factor=16))
+    drawn = iter(
+        DataLoader(Drawn(pairs), None, num_workers=1, collate_fn=tuple, prefetch_factor=16)
+    )
     kept = defaultdict[Size, deque[Example]](lambda: deque(maxlen=KEPT))
 
     def losses(_done: float) -> dict[str, Tensor]:
@@ -108,7 +122,9 @@ def main() -> None:
             logits = network(as_input(inputs))
         each = losses_of(logits, labels.long())
         hardness = torch.stack([*each.values()]).sum(0).tolist()
-        kept[size] += [e for e, hard in zip(fresh, hardness, strict=False) if hard + EASY_KEPT > dice.random()]
+        kept[size] += [
+            e for e, hard in zip(fresh, hardness, strict=False) if hard + EASY_KEPT > dice.random()
+        ]
         return {name: loss.mean() for name, loss in each.items()}
 
     descend(network, losses, args.steps)

@@ -90,7 +90,9 @@ class Writer:
         align = self.dice.choice([0, 0, 0.5, 1])
         images = [Image.new("L", (right - left + 2, max(bottom - top + 2, 24))) for _ in texts]
         for image, text, box in zip(images, texts, boxes, strict=True):
-            ImageDraw.Draw(image).text((1 - left + align * (right - box[2]), 1 - top), text, 255, face)
+            ImageDraw.Draw(image).text(
+                (1 - left + align * (right - box[2]), 1 - top), text, 255, face
+            )
         return [np.asarray(image) for image in images]
 
 
@@ -114,7 +116,9 @@ class Style:
         """As RGBA, with premultiplied alpha."""
         scale = self.size / SIZE
         size = [max(2, round(n * scale)) for n in (text.shape[1] * self.stretch, len(text))]
-        fill = cv2.resize(text, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+        fill = cv2.resize(
+            text, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+        )
         margin = self.outline_pixels + self.shadow_pixels + 1
         rise = round(abs(np.sin(np.radians(self.degrees))) * size[0] / 2)
         fill = cv2.copyMakeBorder(fill, margin + rise, margin + rise, margin, margin, 0)
@@ -126,7 +130,9 @@ class Style:
             pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * self.outline_pixels + 1,) * 2)
             alpha = cv2.dilate(fill, pen)
         if reach := self.shadow_pixels:
-            alpha = cv2.max(alpha, cv2.blur(np.roll(alpha, (reach // 2,) * 2, (0, 1)), (reach,) * 2))
+            alpha = cv2.max(
+                alpha, cv2.blur(np.roll(alpha, (reach // 2,) * 2, (0, 1)), (reach,) * 2)
+            )
         inks = np.array([[self.ink], [self.lower_ink or self.ink]], np.uint8)
         rgb = cv2.multiply(cv2.resize(inks, fill.shape[::-1]), cv2.merge([fill] * 3), scale=1 / 255)
         around = cv2.subtract(alpha, fill)

@@ -121,7 +121,9 @@ class Pairs:
             x, own = dice.uniform(-40, width * (0.5 if y in changed else 0.8)), y in changed
             while True:
                 texts = dice.choice(studio.characters if kind == CHARACTERS else studio.words)
-                stickers = [style.draw(t) for t in texts] if own else [style.draw(studio.text())] * 2
+                stickers = (
+                    [style.draw(t) for t in texts] if own else [style.draw(studio.text())] * 2
+                )
                 for each, sticker in zip(pair, stickers, strict=True):
                     lay(each, sticker, x + sticker.shape[1] / 2, y)
                 x, own = x + stickers[0].shape[1] + dice.choice([2, 2, 40]), False
@@ -223,7 +225,10 @@ class Pairs:
             grain = self.grain[top : top + rows, left : left + columns]
             picture = cv2.addWeighted(picture, 1, grain, dice.uniform(3, 26), 0, dtype=cv2.CV_8U)
         elif kind < 0.1:
-            soft, gain = cv2.GaussianBlur(picture, (0, 0), dice.uniform(0.8, 3)), dice.uniform(0.5, 3)
+            soft, gain = (
+                cv2.GaussianBlur(picture, (0, 0), dice.uniform(0.8, 3)),
+                dice.uniform(0.5, 3),
+            )
             picture = cv2.addWeighted(picture, 1 + gain, soft, -gain, 0)
         elif kind < 0.12:
             step = dice.randint(16, 64)
@@ -243,7 +248,9 @@ class Pairs:
         if self.dice.random() < 0.25:
             kind, option = ".webp", cv2.IMWRITE_WEBP_QUALITY
         bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-        return read_sketch(cv2.imencode(kind, bgr, [option, self.dice.randint(10, 85)])[1].tobytes())
+        return read_sketch(
+            cv2.imencode(kind, bgr, [option, self.dice.randint(10, 85)])[1].tobytes()
+        )
 
     def _misaligned(self, picture: Pixels) -> Pixels:
         dice = self.dice

@@ -2,7 +2,12 @@
 
 from typing import Literal
 
-from sameframe.matching.decide.differences import Support, differences, look_doubt, replacement_likelihood
+from sameframe.matching.decide.differences import (
+    Support,
+    differences,
+    look_doubt,
+    replacement_likelihood,
+)
 from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.evidence import Candidate, Comparison, Edit
 from sameframe.schemas.policy import Thresholds

@@ -24,7 +24,10 @@ from sameframe.schemas.fingerprint import Area, Fingerprint
 WINDOW, LEVELS = (17, 17), 2  # of tracking; a page's sketch leaves it up to 6 pixels out
 SLACK_PIXELS, AGREEING_SHARE = 0.6, 0.25
 MOST_ROUNDS = 3
-SETTLED_PIXELS, EXACT_PIXELS = 0.7, 0.2  # a correction that needs no other, and one not worth making
+SETTLED_PIXELS, EXACT_PIXELS = (
+    0.7,
+    0.2,
+)  # a correction that needs no other, and one not worth making
 UNMOVED_LEVELS = 1.5  # mean difference; a pixel's shift of a page makes more
 RIM_PIXELS = 3  # a trim is uncertain by a line or two of the smaller picture that it was found in
 SAME_LEVELS, SAME_BARS = 24, 0.9  # how close two bars' grey is, and over what share of them

@@ -7,7 +7,14 @@ import numpy as np
 from sameframe.fingerprint.orientation import RELATIVE
 from sameframe.fingerprint.sketch import SKETCH_PIXELS
 from sameframe.matching.distances import CODE_BYTES, ZOOM_BITS, distance
-from sameframe.matching.verify.align import Geometry, by_keypoints, by_sliding, placed, read_geometry, tracked
+from sameframe.matching.verify.align import (
+    Geometry,
+    by_keypoints,
+    by_sliding,
+    placed,
+    read_geometry,
+    tracked,
+)
 from sameframe.matching.verify.changes import compare_colour, find_changes
 from sameframe.matching.verify.closer import CloserOverlap
 from sameframe.matching.verify.differences import second_look

@@ -39,7 +39,9 @@ def contested_pixels(own: Fingerprint, other: Fingerprint) -> int:
     overlap = CloserOverlap(own, other, matrix)
     difference = cv2.absdiff(*(cv2.blur(grey, SMOOTHING) for grey in overlap.grey))
     differs = cv2.threshold(difference, DIFFERENT_LEVELS, 255, cv2.THRESH_BINARY)[1]
-    left, top, width, height = cv2.boundingRect(differs := cv2.bitwise_and(differs, overlap.content))
+    left, top, width, height = cv2.boundingRect(
+        differs := cv2.bitwise_and(differs, overlap.content)
+    )
     if not width:
         return 0
     box = np.s_[max(0, top - 8) : top + height + 8, max(0, left - 8) : left + width + 8]
