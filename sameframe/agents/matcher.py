@@ -15,10 +15,10 @@ from sameframe.matching.index.shard import Query, Shard, Shortlists, queries_of
 from sameframe.matching.index.shortlists import (
     ALL_SHORTLISTS,
     PICTORIAL_BITS,
-    sibling_lists,
     choose,
     may_be_chosen,
     search_params,
+    sibling_lists,
 )
 from sameframe.pool import jobs
 from sameframe.pool.workers import Runner, WorkerLostError

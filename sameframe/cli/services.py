@@ -7,7 +7,7 @@ import signal
 import sys
 import traceback
 import webbrowser
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
 
@@ -27,7 +27,6 @@ REPEAT_S = 30  # before aiokafka may log the same line again
 async def run_server(
     library: "AsyncLibrary",
     listener: "Listener",
-    allow_hosts: Sequence[str],
     *,
     browse: bool = False,
 ) -> None:
@@ -43,7 +42,7 @@ async def run_server(
 
     with spooled_log():
         start_logging()
-        await serve(Service(library), listener, allow_hosts, ready)
+        await serve(Service(library), listener, ready)
 
 
 def work_then_exit(job: Coroutine[None, None, None]) -> NoReturn:

@@ -1,6 +1,7 @@
 """A video file to its footage: a code for every sample, and a whole fingerprint for some."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,7 @@ from sameframe.media.trim import content_box
 from sameframe.schemas.fingerprint import Footage, Keyframe
 
 MOST_KEYFRAMES = 232  # one every 4 s of a 15-minute video
-MOVING_CLOSERS = 4  # keyframes of moving footage that have a closer picture
+MOVING_CLOSERS = 6  # at most; besides these, each picture that is held has a closer one
 CLOSER_SHARE = 0.3  # of the room, which closer pictures may take even from other keyframes
 KEYFRAME_OVERHEAD = 480  # bytes, beside its sketch
 GLANCE = (48, 27)
@@ -80,8 +81,8 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
     keyframes: list[Keyframe] = []
     last: Pixels | None = None
     kept: Decoded | None = None  # the frame on screen, if it has a keyframe
-    closer_gap = max(1, round(reel.duration_s / interval / MOVING_CLOSERS))
-    next_closer = closer_gap // 2
+    # A power of two, so that videos of any length that start alike have them at the same moments.
+    closer_gap = 2 ** max(0, math.ceil(math.log2(reel.duration_s / interval / MOVING_CLOSERS)))
     for slot, (time, frame) in enumerate(reel.frames):
         thumbnail = cv2.resize(
             cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), GLANCE, interpolation=cv2.INTER_AREA
@@ -92,21 +93,16 @@ def _sampled(reel: Reel, digest: bytes, model: Model, most_bytes: int) -> Footag
         repeat = last is not None and cv2.norm(thumbnail, last, cv2.NORM_INF) <= REPEAT_LEVELS
         if not repeat:
             last, kept = thumbnail, None
-        if slot >= next_keyframe and not kept:
+        due = slot > 0 and slot % closer_gap == 0
+        if (due or slot >= next_keyframe) and not kept:
             keyframes.append(Keyframe(len(times), frame_fingerprint(frame, model)))
             step = gap * dice.uniform(0.85, 1.15) if gap > 1 else 1
             next_keyframe, kept = max(next_keyframe, slot - 1) + step, frame
             code = keyframes[-1].fingerprint.code
         elif not repeat:
             code = model.describe(content_box(frame.pixels).of(frame.pixels)).code
-        # A slide gets a closer picture. Moving footage gets them at moments that go by its length.
-        if (
-            kept
-            and not (newest := keyframes[-1]).fingerprint.closer
-            and (repeat or slot >= next_closer)
-        ):
+        if kept and (due or repeat) and not (newest := keyframes[-1]).fingerprint.closer:
             keyframes[-1] = Keyframe(newest.sample, with_closer(newest.fingerprint, kept))
-            next_closer = max(next_closer, (slot // closer_gap + 1) * closer_gap + closer_gap // 2)
         times.append(time)
         codes.append(codes[-1] if repeat else code)
 

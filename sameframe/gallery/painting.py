@@ -1,20 +1,16 @@
-"""Pictures for pages, as JPEG. These jobs decode strangers' files, so they run in a worker."""
-
-import hashlib
-from pathlib import Path
+"""Paint one picture over another, for a person to see what differs."""
 
 import cv2
 import numpy as np
 
-from sameframe.fingerprint.sketch import read_sketch
+from sameframe.matching.decide.differences import differences
 from sameframe.matching.verify.changes import find_changes
-from sameframe.matching.verify.overlap import Matrix, Overlap, Sketch, inverse, open_sketch
-from sameframe.matching.verify.pictures import aligned
-from sameframe.media.decode import Pixels, decode
-from sameframe.media.files import checked_file
-from sameframe.media.limits import MAX_PICTURE_BYTES
-from sameframe.media.trim import content_box
+from sameframe.matching.verify.closer import Closer
+from sameframe.matching.verify.overlap import Matrix, Overlap, Sketch, inverse
+from sameframe.matching.verify.pictures import aligned, verify_pair
+from sameframe.media.decode import Pixels
 from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.policy import DEFAULT_POLICY, thresholds
 
 SIDE = 640
 QUALITY = 84
@@ -23,33 +19,26 @@ TINT = 0.22
 DIMMED = 0.3
 
 
-def enlarged(source: bytes | Path, digest: bytes) -> bytes | None:
-    """What the sketch shows, but sharp. None unless this is the very file that was judged."""
-    if isinstance(source, Path):
-        source = checked_file(source, MAX_PICTURE_BYTES).read_bytes()
-    if hashlib.sha256(source).digest() != digest:
-        return None
-    whole, *_ = decode(source)
-    pixels = content_box(whole).of(whole)
-    return _jpeg(_fitted(pixels) if max(pixels.shape) > SIDE else pixels)
-
-
-def overlaid(
-    own: Fingerprint, other: Fingerprint, own_jpeg: bytes, other_jpeg: bytes
-) -> bytes | None:
+def overlaid(own: Fingerprint, other: Fingerprint) -> bytes | None:
     """`own` laid in its place on `other`, with what differs outlined. None if nothing aligns."""
     if (matrix := aligned(own, other)) is None:
         return None
-    sketches = open_sketch(own.sketch), open_sketch(other.sketch)
-    top, ground = _fitted(read_sketch(own_jpeg)), _fitted(read_sketch(other_jpeg))
-    size, to_ground = ground.shape[1::-1], _scaling(sketches[1], ground)
-    to_canvas = to_ground @ matrix @ inverse(_scaling(sketches[0], top))
+    ours, theirs = Closer(own), Closer(other)
+    top, ground = _fitted(ours.picture.rgb), _fitted(theirs.picture.rgb)
+    size, to_ground = ground.shape[1::-1], _scaling(theirs.picture, ground) @ theirs.from_sketch
+    to_canvas = to_ground @ matrix @ inverse(_scaling(ours.picture, top) @ ours.from_sketch)
     covered = cv2.warpPerspective(np.full_like(top, 255), to_canvas, size) > 250
     canvas = np.where(covered, cv2.warpPerspective(top, to_canvas, size), ground * DIMMED)
 
-    differs, to_other = _differences(*sketches, matrix)
-    soft = cv2.GaussianBlur(cv2.warpPerspective(differs, to_ground @ to_other, size), (0, 0), 3)
-    marked = soft > 127
+    if (comparison := verify_pair(own, other)) and comparison.look:
+        marked = np.zeros(size[::-1], bool)
+        for difference in differences(comparison, thresholds(DEFAULT_POLICY)):
+            left, above, right, below = np.multiply(difference.other_area, size * 2).astype(int)
+            marked[above:below, left:right] = True
+    else:
+        differs, to_other = _differences(ours.sketch, theirs.sketch, matrix)
+        warped = cv2.warpPerspective(differs, to_ground @ to_other, size)
+        marked = cv2.GaussianBlur(warped, (0, 0), 3) > 127
     canvas[marked] = canvas[marked] * (1 - TINT) + np.array(MARK) * TINT
     outlines, _ = cv2.findContours(marked.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     pixels = canvas.astype(np.uint8)
@@ -58,9 +47,9 @@ def overlaid(
 
 
 def _differences(own: Sketch, other: Sketch, matrix: Matrix) -> tuple[Pixels, Matrix]:
-    """What verification takes as changed, and the map from that mask to the other's sketch."""
+    """Without a second look: what the sketches show as changed, and its map to the other's."""
     overlap = Overlap(own, other, matrix)
-    differs = overlap.inside & ~find_changes(overlap, False).untouched
+    differs = overlap.inside & ~find_changes(overlap, False, look_for_swaps=False).untouched
     # An overlap is a cutting of the coarser sketch.
     in_own = abs(cv2.determinant(matrix[:2, :2])) > 1
     whole, cutting = (own.rgb, overlap.rgb[0]) if in_own else (other.rgb, overlap.rgb[1])

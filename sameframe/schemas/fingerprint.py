@@ -44,6 +44,11 @@ class Fingerprint(Struct, frozen=True, array_like=True):
     taken_at: float | None = None  # in seconds, by the camera's own clock
 
     @property
+    def jpeg(self) -> bytes:
+        """The best that there is to show of it."""
+        return self.closer or self.sketch
+
+    @property
     def is_plain(self) -> bool:
         """An object on a plain ground."""
         return self.plain_share >= PLAIN_SHARE

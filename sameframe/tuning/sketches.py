@@ -34,7 +34,7 @@ def _shown(entry: Media | None, span: tuple[float, float] | None) -> list[bytes]
     """Keyframes from the footage that they share; or else the thumbnail, and any keyframes."""
     if entry is None:
         return []
-    thumbnail = [entry.picture.sketch] if entry.picture else []
+    thumbnail = [entry.picture.jpeg] if entry.picture else []
     if not (footage := entry.footage) or not footage.keyframes:
         return thumbnail
     start, end = span or (0, footage.duration_s)

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
 
@@ -57,11 +57,10 @@ class _Server(uvicorn.Server):
 async def serve(
     service: Service,
     listener: Listener,
-    allow_hosts: Sequence[str],
     ready: Callable[[Callable[[], object]], object],
 ) -> None:
     """Until the library fails, or until the function that `ready` is given is called."""
-    async with service, aclosing(Previews(service.catalogue, allow_hosts)) as previews:
+    async with service, aclosing(Previews(service.catalogue)) as previews:
         site = Site(service, previews, listener.token)
         config = uvicorn.Config(
             application(site),

@@ -8,8 +8,16 @@ from typer import Argument, echo
 from sameframe.cli.options import AllowHosts, Json, Model, Tolerance
 from sameframe.cli.output import badge, plain, print_json
 from sameframe.schemas.credentials import masked_address
+from sameframe.schemas.fingerprint import Area
 from sameframe.schemas.verdict import Match
 
+DIFFERENCES = {
+    "characters": "another number or other letters",
+    "words": "other words or another logo",
+    "scene": "another person or scene",
+    "added": "something that the other lacks",
+    "missing": "something that only the other has",
+}
 HASHES = {
     "code": ("code", 256),
     "phash": ("pHash", 256),
@@ -43,6 +51,11 @@ async def compare(
         _print_match(match, b)
 
 
+def _place(area: Area) -> str:
+    left, top, right, bottom = area
+    return f"{left:.0%} to {right:.0%} across, {top:.0%} to {bottom:.0%} down"
+
+
 def _print_match(match: Match, copy: str) -> None:
     names = f"{plain(masked_address(copy))} against {plain(match.video_id)}"
     echo(f"{badge(match.relation)}  {names}: {match.reason}")
@@ -51,8 +64,9 @@ def _print_match(match: Match, copy: str) -> None:
         lines["confidence"] = f"{match.confidence:.2f}"
         lines["edits"] = ", ".join(match.edits) or "none seen"
     if match.area and "cropped" in match.edits:
-        left, top, right, bottom = match.area
-        lines["cropped to"] = f"{left:.0%} to {right:.0%} across, {top:.0%} to {bottom:.0%} down"
+        lines["cropped to"] = _place(match.area)
+    for number, difference in enumerate(match.differences, 1):
+        lines[f"differs {number}"] = f"{DIFFERENCES[difference.kind]}, {_place(difference.area)}"
     if match.covered is not None and match.other_covered is not None:
         lines["covered"] = f"{match.covered:.0%} of this, {match.other_covered:.0%} of the other"
     for number, s in enumerate(match.segments, 1):

@@ -80,7 +80,7 @@ async def _serve_showcase(data: Path | None, port: int) -> None:
         async with _library_in(folder) as library:
             async for _ in library.ingest(showcase(folder / "demo-pictures")):
                 pass
-        await run_server(_library_in(folder), listener, (), browse=sys.stderr.isatty())
+        await run_server(_library_in(folder), listener, browse=sys.stderr.isatty())
 
 
 def _library_in(folder: Path) -> "AsyncLibrary":

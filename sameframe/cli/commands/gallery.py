@@ -62,7 +62,7 @@ async def gallery(
             file = (await current_folder(library.backend)).database.file
         async with Database.frozen(file) as database, aclosing(Workers()) as workers:
             found = await scan_folder(database, uploads, workers)
-            out.writelines(await gallery_page(folder, found, workers))
+            out.writelines(gallery_page(folder, found))
     if json:
         for group in found.groups:
             spares = [str(spare.copy.file) for spare in group.spares]

@@ -37,7 +37,7 @@ def serve(
         token = os.urandom(16).hex()
         echo(f"The token is {token}", err=True)
     with listen(host, port, token) as listener:
-        server = run_server(options.open(), listener, options.allow_host or ())
+        server = run_server(options.open(), listener)
         if options.on_kafka:
             work_then_exit(server)
         else:

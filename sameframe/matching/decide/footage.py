@@ -144,10 +144,10 @@ def _doubt(
     if timeline.motion is not None and not is_one_channel(own, other):
         known = "motion"
     doubts = Counter(picture_doubt(pair, limits, known) if pair else unaligned for pair in pairs)
-    # Sketches may miss what the few pairs with closer pictures show.
+    # Sketches may miss what the few pairs with closer pictures show. Movement can mislead one.
     looked = [picture_doubt(pair, limits, known) for pair in pairs if pair and pair.look]
     swapped = [doubt for doubt in looked if doubt and doubt.cause == "content_swapped"]
-    if len(swapped) * 2 > len(looked):
+    if len(swapped) * 2 > len(looked) and (len(swapped) > 1 or timeline.motion is None):
         return swapped[0]
     # Half must pass; more than half, where no movement backs them up.
     passed = doubts.pop(None, 0)
