@@ -2,14 +2,21 @@
 
 import json
 import logging
+from itertools import product
+from random import Random
+from string import ascii_letters, ascii_lowercase, digits
 
+import msgspec
 import pytest
 
 from sameframe.cli.services import start_logging
 from sameframe.demo.scenes import scene
 from sameframe.schemas.credentials import masked_address, public_id, redacted, redacted_bytes
-from sameframe.schemas.feed import web_address
+from sameframe.schemas.feed import web_address, withheld
+from sameframe.schemas.random_names import is_random
 from sameframe.schemas.upload import upload_from
+from tests.conftest import write_lines
+from tests.histories import table
 from tests.pictures import encoded
 
 SECRET = "Zq7sEcReT9"
@@ -67,18 +74,48 @@ def test_an_address_with_a_credential_is_never_shown_whole(address):
     assert public_id(public_id(address)) == public_id(address)
 
 
-@pytest.mark.parametrize("address", [SIGNED[n] for n in (0, 1, 3, 4, 5, 6, 7, 8, 9, 16)])
-def test_an_id_or_metadata_with_a_plain_credential_is_masked(address):
-    upload = upload_from({"video_id": address, "video_url": "a", "metadata": {"k": [address]}})
-    assert SECRET not in repr(upload)
+@pytest.mark.parametrize(
+    "address",
+    [
+        *SIGNED,
+        f"https://b.example/a.jpg?oh={SECRET}",
+        f"https://b.example/my file.jpg?oh={SECRET}",
+        f"https://b.example/?utm_source=x&oh={SECRET}#top",
+        f"https://b.example/#{SECRET}",
+        f"ftp://me:two {SECRET}@b.example/a.jpg",
+        f"//b.example/a.jpg?oh={SECRET}",
+        f"b.example/a.jpg?oh={SECRET}",
+        f"me:{SECRET}@b.example/a.jpg",
+    ],
+)
+def test_no_id_and_no_part_of_the_metadata_keeps_a_credential(address):
+    texts = [address, f"See ({address}).", f'<a href="{address}">x</a>', f"a\n{address}, b"]
+    for text in texts:
+        metadata = {"k": [text], "deep": ({text: text},)}
+        given = {"video_id": text, "channel_id": text, "video_url": "a", "metadata": metadata}
+        upload = upload_from(given)
+        assert SECRET not in repr(upload)
+        assert upload_from(msgspec.to_builtins(upload)) == upload  # as a Kafka worker reads it
 
 
-def test_other_addresses_in_ids_and_metadata_come_back_unless_they_are_the_uploads_own():
-    page, own = "https://site.example/watch?clip=intro&utm_source=x", SIGNED[13]
-    given = {"video_id": page, "thumbnail_url": own, "metadata": {"page": page, "own": own}}
-    upload = upload_from(given)
-    assert (upload.video_id, upload.thumbnail_url) == (page, own)
-    assert upload.metadata == {"page": page, "own": "https://home.example/a.jpg?***"}
+@pytest.mark.parametrize(
+    "text",
+    [
+        *PUBLIC,
+        "https://www.youtube.com/watch?v=dQw4w9WgXcQ&list=PLx0sYbCqOb8TBPRdm&index=2",
+        "https://youtu.be/dQw4w9WgXcQ?si=B_RZg_I-lLaa7UU-",
+        "https://site.example/watch?id=5",
+        "https://site.example/list?page=2&lang=pt-BR#comments",
+        "https://site.example/?utm_source=News%20letter&utm_campaign=Spring_2026",
+        "https://site.example/8f14e45fceea167a5a36dedd4bea2543/a.mp4",
+        "Watch https://site.example/?id=5! Or [this](https://site.example/?page=2), today.",
+        "<a href='https://site.example/?id=5&amp;page=2'>more</a>",
+        "mailto:me@site.example, why?x=1 or 12:30@home",
+    ],
+)
+def test_harmless_ids_and_metadata_come_back_as_they_were_sent(text):
+    upload = upload_from({"video_id": text, "video_url": "a", "metadata": {text: [text]}})
+    assert (upload.video_id, upload.metadata) == (text, {text: [text]})
 
 
 @pytest.mark.parametrize("address", PUBLIC)
@@ -102,9 +139,66 @@ def test_a_message_keeps_all_but_the_credential(text, shown):
     assert redacted(text) == shown
 
 
-def test_ids_that_differ_only_in_what_is_masked_stay_apart():
-    ids = [public_id(f"https://me:{n}@a.example/get?file={n // 2}&sig=x") for n in range(3)]
-    assert ids[0] == ids[1] != ids[2]
+def test_ids_and_keys_that_differ_only_in_what_is_masked_stay_apart():
+    parts = product(("", "me:1@", "me:2@", "you:1@"), ("a", "a" * 990), ("oh=1", "oh=2"))
+    ids = [f"https://{user}a.example/{path}?{query}" for user, path, query in parts]
+    uploads = [upload_from({"video_id": each, "video_url": "a"}) for each in ids]
+    assert len({upload.video_id for upload in uploads}) == len(ids)
+    keyed = upload_from({"video_id": "a", "video_url": "a", "metadata": dict.fromkeys(ids, 1)})
+    assert len(keyed.metadata) == len(ids)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("thumbnails", "wp-content", "2026-03-31", "20260331T180000Z", "1699999999", "hq720"),
+        *("1920x1080p60", "MyHolidayVideo2024", "Show.S01E02.1080p.x264", "IMG_20260331_180000"),
+        *("maxresdefault", "w_480,h_270,c_fill", "Geschwindigkeit", "screenshots", "旅行の動画"),
+        *("big_buck_bunny_720p_30mb", "ForBiggerBlazes", "gtv-videos-bucket", "video000123"),
+    ],
+)
+def test_a_name_that_a_person_or_a_camera_gave_is_not_random(name):
+    assert not is_random(name)
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "length", "most_missed"),
+    [
+        ("0123456789abcdef", 12, 10),
+        ("0123456789abcdef", 32, 0),
+        (ascii_letters + digits, 11, 10),
+        (ascii_letters + digits + "-_", 22, 0),
+        (ascii_lowercase + digits, 16, 10),
+        (ascii_lowercase + digits, 32, 0),
+        (ascii_lowercase, 16, 152),
+        (digits, 16, 0),
+    ],
+)
+def test_few_of_a_thousand_tokens_pass_for_names(alphabet, length, most_missed):
+    dice = Random(0)
+    tokens = ("".join(dice.choices(alphabet, k=length)) for _ in range(1000))
+    assert sum(not is_random(token) for token in tokens) <= most_missed
+
+
+TOKEN = "3f2b8c1e-9d4a-4e7b-a6c5-0b1d2e3f4a5b"
+
+
+@pytest.mark.parametrize(
+    ("thumbnail", "video", "published"),
+    [
+        ("a.example/thumbs/a.jpg", "a.example/2026/holiday.mp4", (True, True)),
+        (f"a.example/thumbs/{TOKEN}.jpg", "a.example/a.mp4", (True, True)),
+        (f"a.example/{TOKEN}/a.jpg", f"a.example/{TOKEN}/a.mp4", (False, False)),
+        (f"a.example/o/{TOKEN}%2Fa.jpg", f"a.example/watch/{TOKEN}", (False, False)),
+        ("a.example/a.jpg", f"a.example/{TOKEN}.mp4", (True, False)),
+        (f"a.example/{TOKEN}.jpg", f"a.example/{TOKEN}.mp4", (False, False)),
+        ("i.ytimg.com/vi/dQw4w9WgXcQ/hq720.jpg", "youtu.be/dQw4w9WgXcQ", (True, True)),
+        ("i9.ytimg.com/vi/dQw4w9WgXcQ/a.jpg", "youtu.be.example/dQw4w9WgXcQ", (False, False)),
+    ],
+)
+def test_a_random_name_is_withheld_where_it_opens_more_than_the_card(thumbnail, video, published):
+    hosts = withheld(f"https://{thumbnail}", f"https://{video}")
+    assert tuple(host is None for host in hosts) == published
 
 
 @pytest.fixture
@@ -149,3 +243,30 @@ def test_ids_metadata_and_reasons_are_masked_as_they_come_in(library, signed):
     [verdict] = library.ingest([given])
     assert (verdict.video_id, verdict.status) == (public_id(signed[1]), "failed")
     assert SECRET not in repr(verdict)
+
+
+def test_json_output_has_no_credential_from_the_metadata(upload, cli, tmp_path):
+    given = upload("a", scene(1), metadata={"x": f"https://b.example/a.jpg?oh={SECRET}"})
+    ingested = cli("ingest", write_lines(tmp_path / "u.jsonl", [given]), "--json")
+    for done in (ingested, cli("export", "verdicts", "--json")):
+        assert [v["metadata"] for v in done.records] == [{"x": "https://b.example/a.jpg?***"}]
+
+
+def test_feeds_publish_a_random_address_only_while_its_host_is_public(library, site, cli, tmp_path):
+    def published():
+        files = [file.read_text() for file in (tmp_path / "data/feeds/JP").iterdir()]
+        [(address,)] = table(tmp_path / "data", "SELECT thumbnail_url FROM feeds")
+        shown = {(TOKEN in text, "data:image/jpeg" in text) for text in files}
+        return shown, address
+
+    site.routes[path := f"/{TOKEN}/a.jpg"] = encoded(scene(1))
+    url = site.url + path
+    library.ingest([{"video_id": url, "thumbnail_url": url, "region": "JP"}])
+    assert published() == ({(False, True)}, None)
+    cli("replay", "--public-host", "127.0.0.1", "--apply", "--data", "data")
+    library.apply(12)
+    assert published() == ({(True, False)}, url)
+    cli("replay", "--private-host", "127.0.0.1", "--apply", "--data", "data")
+    assert published() == ({(False, True)}, None)
+    refused = cli("replay", "--public-host", site.url, "--apply", "--data", "data")
+    assert "write a public host like cdn.example" in refused.stderr

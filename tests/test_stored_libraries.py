@@ -3,10 +3,13 @@
 import json
 import re
 import shlex
+import sqlite3
 import subprocess
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from sameframe import Library, Policy
@@ -25,6 +28,7 @@ STORED = Path(__file__).with_name("libraries")
 ORIGINALS = {1: "a", 3: "c-small", 6: "e", 9: "g-small", 10: "h", 11: "h", 12: None, 14: "same-2"}
 # Format 2 left these visible, when the first two of their kind were removed.
 STRANDED = {f"same-{n}": "same-2" for n in range(3, 6)}
+WHOLE_ID, IN_METADATA = "https://b.example/v?oh=Zq7sEcReT9", "https://b.example/a.jpg?oh=Zq7sEcReT9"
 
 
 def unpacked(name, folder):
@@ -46,6 +50,31 @@ def standing(verdicts):
 
 def new_copies(upload):
     return [upload(f"new-{seed}", blots(seed).resize((200, 113))) for seed in ORIGINALS]
+
+
+def with_whole_id(value):
+    """A stored value, as if the video `signed` had had an address for its id and in metadata."""
+    if isinstance(value, str):
+        value = value.replace('"signed"', f'"{WHOLE_ID}"').replace('"青"', f'"{IN_METADATA}"')
+        return {"signed": WHOLE_ID, "青": IN_METADATA}.get(value, value)
+    if isinstance(value, bytes):
+        for old in ("signed", "青"):
+            value = value.replace(*map(msgspec.msgpack.encode, (old, with_whole_id(old))))
+    return value
+
+
+def answers_to_its_whole_id(library, upload):
+    assert library.verdict("a").metadata == {"tags": ["https://b.example/a.jpg?***"]}
+    count, revision = len([*library.verdicts()]), library.verdict(WHOLE_ID).revision
+    [updated] = library.ingest([upload(WHOLE_ID, blots(15), metadata={"n": 1})])
+    assert (updated.video_id, updated.status, updated.revision) == (
+        WHOLE_ID,
+        "unique",
+        revision + 1,
+    )
+    assert (library.verdict(WHOLE_ID), len([*library.verdicts()])) == (updated, count)
+    assert standing(library.ingest([upload("copy", blots(15))])) == {"copy": WHOLE_ID}
+    assert standing(library.remove(WHOLE_ID)) == {WHOLE_ID: "removed", "copy": "unique"}
 
 
 @pytest.fixture(params=FORMATS)
@@ -137,3 +166,24 @@ def test_with_a_model_that_cannot_run_it_is_corrected_and_then_renewed(cli, uplo
         assert standing(library.verdicts()) == before
         again = [upload("x", blots(2).rotate(180)), {"video_id": "y", "video_url": film}]
         assert standing(library.ingest(again)) == {"x": "b", "y": "film"}
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["in place", "rebuilt elsewhere"])
+def test_an_id_that_is_masked_today_still_names_its_video(upload, tmp_path, copied):
+    data = unpacked("folder-2", tmp_path / "old library")
+    with closing(sqlite3.connect(data / "sameframe.db")) as database, database:
+        database.create_function("changed", 1, with_whole_id)
+        query = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+            WHERE t.type = 'table' AND t.name NOT LIKE 'title\\_%' ESCAPE '\\'"""
+        for name, column in database.execute(query).fetchall():
+            new = f'changed("{column}")'
+            database.execute(f'UPDATE {name} SET "{column}" = {new} WHERE "{column}" != {new}')
+    if copied:
+        with Library(data) as library:
+            library.rebuild(into=(data := tmp_path / "copy"))
+    with Library(data) as library:
+        library.set_chart({"region": "KR", "chart": [WHOLE_ID], "seen_at": "2026-01-01T02:00:00Z"})
+        assert table(data, "SELECT video_id FROM feeds WHERE region = 'KR'") == [(WHOLE_ID,)]
+        feed = (data / "feeds/KR/feed.json").read_text()
+        assert ("https://b.example/v?***#id=" in feed, "Zq7sEcReT9" in feed) == (True, False)
+        answers_to_its_whole_id(library, upload)

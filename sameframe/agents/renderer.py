@@ -9,9 +9,10 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from filelock import AsyncFileLock
+from msgspec.structs import replace
 
 from sameframe.schemas.errors import LibraryError
-from sameframe.schemas.feed import Card
+from sameframe.schemas.feed import Card, feed_id
 from sameframe.schemas.verdict import Verdict
 from sameframe.store.atomic import replace_file
 from sameframe.store.cards import Catalogue
@@ -78,10 +79,12 @@ class Renderer:
     async def _render(self, catalogue: Catalogue) -> None:
         from sameframe.feeds import formats  # Jinja is slow to import, and seldom needed
 
-        regions = await catalogue.regions()
+        regions, hosts = await catalogue.regions(), await catalogue.public_hosts()
         for region in regions:
             cards = (await catalogue.feed(region, None, CARDS)).cards
             sketches = await _sketches(catalogue, cards)
+            cards = [_with_feed_ids(card, hosts) for card in cards]
+            sketches = {feed_id(video_id, hosts): jpeg for video_id, jpeg in sketches.items()}
             files = formats.region_files(region, regions, cards, sketches)
             await _write(self.path / formats.folder_name(region), files)
         await _write(self.path, {"index.html": formats.index_page(regions)})
@@ -89,6 +92,15 @@ class Renderer:
         for file in [*self.path.glob("*/feed.json")]:
             if file.parent.name not in kept:
                 shutil.rmtree(file.parent)
+
+
+def _with_feed_ids(card: Card, hosts: set[str]) -> Card:
+    return replace(
+        card,
+        video_id=feed_id(card.video_id, hosts),
+        cluster_id=feed_id(card.cluster_id, hosts),
+        channel_id=card.channel_id and feed_id(card.channel_id, hosts),
+    )
 
 
 async def _sketches(catalogue: Catalogue, cards: list[Card]) -> dict[str, bytes]:

@@ -1,17 +1,22 @@
 """Keep the credentials in addresses out of everything that others can read.
 
 Every CDN has its own names for a signature, and home-made tokens have any name. So this lists what
-is harmless, and takes everything else for a secret. Ids and metadata are the sender's own data,
-which must come back as they were sent, so there only a plain credential is masked.
+is harmless, and takes everything else for a secret.
 """
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
 MASK = "***"
+LONGEST_ID = 1024
+# Each guess at a password from a masked id costs this many hashes, about a millisecond. So does
+# each new password in an id, of which one chart may hold thousands.
+PASSWORD_ROUNDS = 2000
 
 _SMALL = r"\d{1,5}(?:\.\d{1,6})?"
 _WORD = r"[a-z]{1,12}"
@@ -23,13 +28,19 @@ _HARMLESS = re.compile(
     )=(?:{_SMALL}|{_WORD})(?:[-,:_x](?:{_SMALL}|{_WORD})){{0,5}}
     | (?:s|t|time|start|ssl|raw|dl)={_SMALL}s?(?:,{_SMALL})?
     | (?:v|ver|version|rev|cb|ts|updated)=[\d.]{{1,13}}  # a release or a time, to defeat caches
-    | id=\d{{1,20}}
+    | (?:id|p)=\d{{1,20}}
+    | (?:page|per_page|offset|limit|index)=\d{{1,5}}
+    | (?:lang|hl|locale|sort|order|tab|ref|source|feature)={_WORD}(?:[-_.]{_WORD}){{0,2}}
+    | utm_[a-z_]{{1,20}}=(?u:[\w .,+|()-]{{0,200}})
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 # YouTube's public thumbnails carry a crop and its checksum. Those of private videos are on `i9`.
-_YOUTUBE = re.compile(r"i[1-4]?\.ytimg\.com|(?:(?:www|m|img)\.)?youtube\.com", re.IGNORECASE)
-_YOUTUBE_HARMLESS = re.compile(r"(?:sqp|rs|v)=[\w=-]*", re.ASCII)
+YOUTUBE = re.compile(
+    r"i[1-4]?\.ytimg\.com|(?:(?:www|m|img|music)\.)?youtube\.com|youtu\.be", re.IGNORECASE
+)
+_YOUTUBE_HARMLESS = re.compile(r"(?:sqp|rs|v|list|si|pp|app|ab_channel|start_radio)=[\w=.+ -]*")
+_HEADING = re.compile(rf"#{_WORD}(?:[-_](?:{_WORD}|\d{{1,4}})){{0,5}}$")  # a place in a page
 
 # Tokens that can be told from a file's name: a JWT, a bot's `number:key`, a nested address's user.
 _PATH_TOKEN = re.compile(r"\.eyJ[\w-]++\.|\d:[\w-]{30}|:(?://)?[^/:@]++@")
@@ -52,10 +63,20 @@ _IN_TEXT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAIN_CREDENTIAL = re.compile(
-    r"://[^/?#@\s]*+@|(?:sig|signature|token|credential|password|secret|hmac|auth|api_?key)=",
-    re.IGNORECASE,
+# Ids and metadata must otherwise come back as they were sent. So in them an address ends at any
+# markup, and one with no scheme must look like one: `mailto:me@a.example` and `why?x=1` do not.
+_WORD_OF_DATA = r'[^\s"<>]++'
+_IN_DATA = re.compile(
+    rf"""{_START}(?:[^\s/:@]++:(?!\d)[^/@\n]{{0,128}}+@)?{_WORD_OF_DATA}
+    | (?<![^\s"<>])(?=
+        (?=[^\s"<>?]*?(?:/|\w\.\w))[^\s"<>?]*+\?[^\s"<>=]*+=
+        | (?://)?[^\s"<>:/]*+:[^\s"<>@/]++@[\w.:-]++/
+    ){_WORD_OF_DATA}
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
+_NUMBER = re.compile(r"#id=\d{1,20}$")
+_PASSWORD = re.compile(r"(?<![^/\s])[^/:@\s]*+:[^/@]{1,256}+@")
 _PUNCTUATION = ".,:;)'`"
 
 
@@ -68,34 +89,42 @@ def masked_address(address: str) -> str:
 
 
 def public_id(video_id: str) -> str:
-    """An id that is a signed address is masked. A number then tells it from others of that path."""
-    if (masked := _without_plain_credential(video_id)) == video_id:
+    """An id with the credentials of any address in it masked. One that has none is as given."""
+    if video_id.startswith("/") and "//" not in video_id:  # a file's name may hold `?` and `=`
         return video_id
-    # A password does not tell videos apart, and a weak one could be guessed from its digest.
-    place = re.sub("://[^/?#]*@", "://", video_id, count=1)
-    digest = hashlib.blake2b(place.encode(errors="replace"), digest_size=8)
-    return f"{masked}#id={int.from_bytes(digest.digest())}"
+    if (masked := _masked_data(video_id)) == video_id or _is_numbered(video_id):
+        return video_id
+    return numbered_id(masked, video_id)
+
+
+def numbered_id(masked: str, video_id: str) -> str:
+    """What is left of an id, and a number that tells it from every other that is masked alike."""
+    stretched = _PASSWORD.sub(lambda found: _stretched(found[0]), video_id, count=2)
+    digest = hashlib.blake2b(stretched.encode(errors="replace"), digest_size=8).digest()
+    number = f"#id={int.from_bytes(digest)}"
+    return (masked if len(masked + number) <= LONGEST_ID else MASK) + number
 
 
 def redacted(text: str) -> str:
     """A message, a cell or a log line, with the credentials of any addresses in it masked."""
-
-    def mask(found: re.Match[str]) -> str:
-        address = found[0].rstrip(_PUNCTUATION)
-        return _masked(address) + found[0][len(address) :]
-
-    return _IN_TEXT.sub(mask, text) if "/" in text or "?" in text or "@" in text else text
+    return _masked_within(text, _IN_TEXT, _PUNCTUATION)
 
 
 def public_metadata(value: Any, addresses: Collection[object] = ()) -> Any:
-    """Decoded JSON, with plain credentials masked, and any in the upload's own `addresses`."""
+    """Decoded JSON, with every address in it masked. Keys stay distinct.
+
+    `addresses` are texts that are known to be one, whatever they look like.
+    """
     if isinstance(value, dict):
-        return {name: public_metadata(each, addresses) for name, each in value.items()}
+        return {
+            name: public_metadata(each, addresses)
+            for name, each in zip(_public_keys(value), value.values(), strict=True)
+        }
     if isinstance(value, list):
         return [public_metadata(each, addresses) for each in value]
     if not isinstance(value, str):
         return value
-    return masked_address(value) if value in addresses else _without_plain_credential(value)
+    return masked_address(value) if value in addresses else _masked_data(value)
 
 
 def redacted_bytes(message: bytes) -> bytes:
@@ -105,8 +134,37 @@ def redacted_bytes(message: bytes) -> bytes:
     return message if (safe := redacted(text)) == text else safe.encode(errors="surrogateescape")
 
 
-def _without_plain_credential(text: str) -> str:
-    return masked_address(text) if "://" in text and _PLAIN_CREDENTIAL.search(text) else text
+def _public_keys(names: Collection[str]) -> Iterator[str]:
+    numbers = count(1)
+    for name in names:
+        if (masked := _masked_data(name)) == name or _is_numbered(name):
+            yield name
+        else:
+            yield next(new for n in numbers if (new := f"{masked}#id={n}") not in names)
+
+
+def _is_numbered(text: str) -> bool:
+    """Whether it has been masked already, and given its number."""
+    given = _NUMBER.sub("", text)
+    return MASK in given and given != text and _masked_data(given) == given
+
+
+@lru_cache(maxsize=256)
+def _stretched(password: str) -> str:
+    secret = password.encode(errors="replace")
+    return hashlib.pbkdf2_hmac("sha256", secret, b"sameframe", PASSWORD_ROUNDS).hex()
+
+
+def _masked_data(text: str) -> str:
+    return _masked_within(text, _IN_DATA, _PUNCTUATION + "!?]}")
+
+
+def _masked_within(text: str, addresses: re.Pattern[str], punctuation: str) -> str:
+    def mask(found: re.Match[str]) -> str:
+        address = found[0].rstrip(punctuation)
+        return _masked(address) + found[0][len(address) :]
+
+    return addresses.sub(mask, text) if "/" in text or "?" in text or "@" in text else text
 
 
 def _masked(address: str) -> str:
@@ -118,7 +176,8 @@ def _masked(address: str) -> str:
         return start + MASK
     given = _NESTED_USER.sub(rf"\1{MASK}@", path).split("/")
     segments = (MASK if _holds_token(unquote(each)) else each for each in given)
-    if not all(_is_harmless(unquote(each), host) for each in re.split("[?#&]", rest)):
+    parameters = re.split("[?#]|&(?:amp;)?", _HEADING.sub("", rest))
+    if not all(_is_harmless(unquote(each), host) for each in parameters):
         rest = rest[0] + MASK
     return f"{start}{MASK if at else ''}{at}{host}{'/'.join(segments)}{rest}"
 
@@ -126,7 +185,7 @@ def _masked(address: str) -> str:
 def _is_harmless(parameter: str, host: str) -> bool:
     return parameter in ("", MASK) or bool(
         _HARMLESS.fullmatch(parameter)
-        or (_YOUTUBE.fullmatch(host) and _YOUTUBE_HARMLESS.fullmatch(parameter))
+        or (YOUTUBE.fullmatch(host) and _YOUTUBE_HARMLESS.fullmatch(parameter))
     )
 
 

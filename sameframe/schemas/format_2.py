@@ -13,10 +13,12 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sameframe.schemas.causes import FailureCause, MatchCause, VerdictCause
+from sameframe.schemas.credentials import public_metadata
 from sameframe.schemas.history import Observation, ends_content
 from sameframe.schemas.ledger import Event, Failed, Fingerprinted
 from sameframe.schemas.messages import Outcomes
 from sameframe.schemas.policy import Policy
+from sameframe.schemas.upload import with_public_metadata
 from sameframe.schemas.verdict import Match, Verdict
 from sameframe.schemas.video import Outcome, Sighting, Video
 
@@ -115,6 +117,8 @@ class OldOutcomes(Struct):
 
 
 def upgraded_event(event: Event) -> Event:
+    if isinstance(event, Failed | Fingerprinted):
+        event = replace(event, upload=with_public_metadata(event.upload))
     if isinstance(event, Failed):
         return replace(event, code=_first(_FAILURES, event.cause) or "unknown")
     if not isinstance(event, Fingerprinted):
@@ -127,9 +131,10 @@ def upgraded_event(event: Event) -> Event:
 
 
 def upgraded_verdict(verdict: Verdict) -> Verdict:
-    """With the causes that its sentences stand for."""
+    """With the causes that its sentences stand for, and no credential in its metadata."""
     verdict = replace(verdict, matches=tuple(map(_upgraded_match, verdict.matches)))
-    return replace(verdict, cause=_verdict_cause(verdict))
+    metadata = public_metadata(verdict.metadata)
+    return replace(verdict, cause=_verdict_cause(verdict), metadata=metadata)
 
 
 def failure_of(verdict: Verdict) -> str | None:

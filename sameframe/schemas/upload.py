@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from sameframe.schemas.credentials import public_id, public_metadata
+from sameframe.schemas.credentials import LONGEST_ID, public_id, public_metadata
 from sameframe.schemas.durations import seconds_in
 from sameframe.schemas.errors import InputError
 
@@ -18,7 +18,7 @@ MAX_NESTING = 32
 TOO_LARGE = f"an upload may take at most {MAX_UPLOAD_BYTES:,} bytes"
 TOO_DEEP = f"an upload may nest at most {MAX_NESTING} deep"
 
-Id = Annotated[str, Meta(min_length=1, max_length=1024)]
+Id = Annotated[str, Meta(min_length=1, max_length=LONGEST_ID)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Measure = Annotated[float, Meta(ge=0, le=1e9)]
 
@@ -73,21 +73,30 @@ def upload_from(fields: object) -> Upload:
             continue
         if tidy.setdefault(name, value) is not value and tidy[name] != value:
             raise InputError(f"`{name}` is given twice, with different values")
-    if "metadata" in tidy:  # it comes back in the verdict
-        addresses = tidy.get("thumbnail_url"), tidy.get("video_url")
-        tidy["metadata"] = public_metadata(tidy["metadata"], addresses)
     try:
         upload = msgspec.convert(tidy, Upload, strict=False)
         # The ledger holds it as MessagePack and consumers get JSON, so it must suit both.
         msgspec.msgpack.encode(upload)
-        size = len(encoded := msgspec.json.encode(upload))
+        encoded = msgspec.json.encode(upload)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("`$.", "`")) from None
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"a value cannot be stored: {error}") from None
-    if size > MAX_UPLOAD_BYTES:
+    if len(encoded) <= MAX_UPLOAD_BYTES:
+        # Only now, when it is plain JSON whatever objects it was given as.
+        upload = with_public_metadata(msgspec.json.decode(encoded, type=Upload))
+        encoded = msgspec.json.encode(upload) if upload.metadata else encoded
+    if len(encoded) > MAX_UPLOAD_BYTES:
         raise InputError(TOO_LARGE)
-    return msgspec.json.decode(encoded, type=Upload)
+    return upload
+
+
+def with_public_metadata(upload: Upload) -> Upload:
+    """Its metadata comes back in the verdict, so the credentials in it are masked."""
+    if not upload.metadata:
+        return upload
+    addresses = upload.thumbnail_url, upload.video_url
+    return msgspec.structs.replace(upload, metadata=public_metadata(upload.metadata, addresses))
 
 
 def spelling(name: object) -> str:

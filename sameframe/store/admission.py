@@ -30,6 +30,7 @@ from sameframe.schemas.ledger import (
 from sameframe.schemas.received import nanoseconds
 from sameframe.schemas.upload import video_key
 from sameframe.store import ledger_rows as rows
+from sameframe.store.aliases import under_stored_ids
 from sameframe.store.database import Transaction
 from sameframe.store.ledger_rows import Arrival, Details, digest_of, encode
 
@@ -92,8 +93,9 @@ async def admit(
     upload that repeats a removed one in every field does not bring its video back.
     """
     batch = _Batch(keep, redelivers)
-    said = await batch.load(transaction, [record.event for record in records])
-    entries = [*map(batch.add, records, said)]
+    events = await under_stored_ids(transaction, [record.event for record in records])
+    said = await batch.load(transaction, events)
+    entries = [*map(batch.add, records, events, said)]
     for name, statement in _STATEMENTS.items():
         await transaction.insert(statement, batch.writes[name])
     return entries
@@ -158,8 +160,8 @@ class _Batch:
                 self._absent.add(video)
         return said
 
-    def add(self, record: Sent | Numbered, said: _Said | None) -> Entry | None:
-        event, seq, first_received = record.event, self._seq + 1, None
+    def add(self, record: Sent | Numbered, event: Event, said: _Said | None) -> Entry | None:
+        seq, first_received = self._seq + 1, None
         if isinstance(event, Unchanged) and isinstance(event.upload, int):
             body = self._bodies.get(event.upload)  # unless it has been erased
             said = _Said(rows.DETAILS.decode(body), body, b"", event.upload) if body else None
@@ -259,9 +261,8 @@ class _Batch:
         content = Content(seq, picture, footage, hashes, sketch)
         if same := [each for each in held if (each.picture, each.footage) == (picture, footage)]:
             return same[0], False
-        if overwrites := bool(
-            event.own_path and held and not _is_resaved(content, held[-1], event)
-        ):
+        rewritten = event.own_path and held and event.resaves != held[-1].seq
+        if overwrites := bool(rewritten and not _is_resaved(content, held[-1], event)):
             self._drop(seq, video)
         if picture and all(each.picture != picture for each in held):
             self._pictures += 1

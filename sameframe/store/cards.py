@@ -8,6 +8,7 @@ import msgspec
 from sameframe.schemas.errors import InputError
 from sameframe.schemas.feed import Card, Cards, web_address
 from sameframe.schemas.fingerprint import Media
+from sameframe.store.aliases import stored_ids
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
 from sameframe.store.titles import match_expression
@@ -16,9 +17,10 @@ MOST_REGIONS = 500  # twice the world's; uploads may name anything as a region
 
 _FIELDS = Card.__struct_fields__
 _CLUSTER = "coalesce(v.duplicate_of, v.video_id)"
+_ADDRESS = "iif(v.{0}_withheld IS NULL OR v.{0}_withheld IN public_hosts, v.{0}_url, NULL)"
 # Of the video `v`, in no region. The `feeds` view has the same columns.
 _CARD = f"""v.video_id, {_CLUSTER}, v.status, v.title, v.channel_id, v.language,
-    v.duration_s, v.published_at, v.thumbnail_url, v.video_url,
+    v.duration_s, v.published_at, {_ADDRESS.format("thumbnail")}, {_ADDRESS.format("video")},
     (SELECT copies FROM videos WHERE video_id = {_CLUSTER}),
     (SELECT json_group_array(language) FROM (
         SELECT language FROM videos WHERE video_id = {_CLUSTER}
@@ -41,6 +43,9 @@ class Catalogue:
             FROM each WHERE name IS NOT NULL LIMIT ?
         ) SELECT name FROM each WHERE name IS NOT NULL"""
         return [name for (name,) in await self._database.read(query, MOST_REGIONS)]
+
+    async def public_hosts(self) -> set[str]:
+        return {host for (host,) in await self._database.read("SELECT host FROM public_hosts")}
 
     async def feed(self, region: str, cursor: str | None, count: int) -> Cards:
         query = f"""SELECT place, {", ".join(_FIELDS)} FROM feeds
@@ -75,8 +80,10 @@ class Catalogue:
 
     async def cards(self, video_ids: Collection[str]) -> dict[str, Card]:
         query = f"SELECT {_CARD} FROM videos v WHERE status != 'removed' AND video_id IN ({{}})"
-        cards = map(_card, await self._database.read_among(query, [*video_ids]))
-        return {card.video_id: card for card in cards}
+        stored = {v: v for v in video_ids} | await stored_ids(self._database, video_ids)
+        cards = map(_card, await self._database.read_among(query, [*stored.values()]))
+        found = {card.video_id: card for card in cards}
+        return {given: found[v] for given, v in stored.items() if v in found}
 
     async def media(self, video_id: str) -> tuple[Media, str | None]:
         """The fingerprints that a video is judged on, and the address of its thumbnail."""

@@ -3,10 +3,13 @@
 import asyncio
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sameframe.schemas.fingerprint import Media
 from sameframe.schemas.ledger import BothValidators, Content
 from sameframe.schemas.upload import Upload, video_key
 from sameframe.store import ledger_rows as rows
+from sameframe.store.aliases import stored_ids
 from sameframe.store.database import Database
 from sameframe.store.ledger import Ledger
 
@@ -41,6 +44,9 @@ class FetchCache:
 
     async def _read(self) -> dict[bytes, Cached]:
         asked, self._asked, self._reading = self._asked, {}, None
+        stored = await stored_ids(self._database, [upload.video_id for upload in asked.values()])
+        for key, upload in asked.items() if stored else ():
+            asked[key] = replace(upload, video_id=stored.get(upload.video_id, upload.video_id))
         read, videos = (
             self._database.read_among,
             {k: video_key(u.video_id) for k, u in asked.items()},

@@ -5,6 +5,7 @@ Its events go through the same admission as those of a format 2 ledger topic, wh
 
 import msgspec
 
+from sameframe.schemas.feed import withheld
 from sameframe.schemas.format_2 import failure_of, upgraded_event, upgraded_verdict
 from sameframe.schemas.ledger import Event
 from sameframe.schemas.verdict import Verdict
@@ -12,7 +13,6 @@ from sameframe.store.admission import Numbered, admit
 from sameframe.store.database import Transaction
 from sameframe.store.errors import Stored
 from sameframe.store.ledger_rows import TIME
-from sameframe.store.videos import is_withheld
 
 BATCH = 200  # entries; each may be a video
 PAGE = 5000
@@ -48,12 +48,12 @@ async def _mark_withheld_addresses(transaction: Transaction) -> None:
     while rows := await transaction.run(query, last, PAGE):
         last, marked = (
             rows[-1][0],
-            ((row, *map(is_withheld, addresses)) for row, *addresses in rows),
+            ((row, *withheld(*addresses)) for row, *addresses in rows),
         )
         await transaction.insert(
             """UPDATE videos SET thumbnail_withheld = column2, video_withheld = column3
             FROM (VALUES {}) WHERE videos.rowid = column1""",
-            [each for each in marked if any(each[1:])],
+            [each for each in marked if each[1:] != (None, None)],
         )
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from sameframe.schemas.credentials import masked_address
+from sameframe.schemas.feed import withheld
 from sameframe.schemas.history import OperatorAction, ends_content
 from sameframe.schemas.policy import DEFAULT_POLICY, Policy
 from sameframe.schemas.reports import PolicyRecord
 from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Outcome, Video
+from sameframe.store.aliases import stored_ids
 from sameframe.store.channels import Channels, flag_channels
 from sameframe.store.database import Database, Transaction, among
 from sameframe.store.erasure import erase_content, erase_results, erase_uploads
@@ -39,6 +40,7 @@ _KNOWN = Video.__struct_fields__[2:]  # all but the verdict and the facts
 _AS_JSON = {
     "apart": "[]",
     "placeholders": "[]",
+    "suspects": "[]",
     "latest": "null",
     "earlier": "{}",
 }  # NULL for these
@@ -116,6 +118,14 @@ class Videos:
             await erase_content(transaction, seq, overwritten)
 
     async def get(self, video_ids: Collection[str]) -> dict[str, Video]:
+        """By the ids as they are given, which may be whole where the stored ones are masked."""
+        found = await self._get(video_ids)
+        if stored := await stored_ids(self._database, [v for v in video_ids if v not in found]):
+            others = await self._get(stored.values())
+            found |= {given: others[v] for given, v in stored.items() if v in others}
+        return found
+
+    async def _get(self, video_ids: Collection[str]) -> dict[str, Video]:
         columns = ", ".join(["verdict", *_KNOWN, *_FACTS])
         query = f"SELECT {columns} FROM {_CURRENT} WHERE video_id IN ({{}})"
         videos = map(Stored(_video).decode, await self._database.read_among(query, [*video_ids]))
@@ -133,7 +143,9 @@ class Videos:
             ORDER BY revision DESC LIMIT 1
         ), (SELECT verdict FROM verdicts WHERE video_id = column1 ORDER BY revision LIMIT 1)
         FROM (VALUES {})""".format(",".join(["(?, ?)"] * len(wanted)))
-        rows = await self._database.read(query, *(value for pair in wanted for value in pair))
+        stored = await stored_ids(self._database, [video_id for video_id, _ in wanted])
+        pairs = ((stored.get(video_id, video_id), seq) for video_id, seq in wanted)
+        rows = await self._database.read(query, *(value for pair in pairs for value in pair))
         return [_verdict.decode(then or removal) for then, removal in rows]
 
     async def verdicts_after(self, position: int, count: int) -> list[tuple[int, Verdict]]:
@@ -213,18 +225,13 @@ def _cell(value: object) -> object:
     return (_json(value) if value else None) if isinstance(value, tuple | dict) else value
 
 
-def is_withheld(address: str | None) -> bool:
-    """Whether the `feeds` view must leave it out."""
-    return address is not None and masked_address(address) != address
-
-
 def _row(video: Video) -> list[object]:
     verdict = video.verdict
     original = (m for m in verdict.matches if m.video_id == verdict.duplicate_of)
     distance = next((match.distances.code for match in original), None)
     judged = [verdict.video_id, verdict.revision, verdict.status, verdict.duplicate_of, distance]
-    withheld = map(is_withheld, (video.facts.thumbnail_url, video.facts.video_url))
-    return [*judged, *map(_cell, (*astuple(video)[2:], *astuple(video.facts))), *withheld]
+    hosts = withheld(video.facts.thumbnail_url, video.facts.video_url)
+    return [*judged, *map(_cell, (*astuple(video)[2:], *astuple(video.facts))), *hosts]
 
 
 def _video(row: Sequence[Any]) -> Video:

@@ -13,10 +13,12 @@ from tests.kafka.conftest import verdicts
 from tests.test_stored_libraries import (
     ORIGINALS,
     STRANDED,
+    answers_to_its_whole_id,
     is_whole,
     new_copies,
     standing,
     unpacked,
+    with_whole_id,
 )
 
 pytestmark = pytest.mark.kafka
@@ -53,3 +55,22 @@ def test_it_goes_on_catching_copies(rig, cli, upload, tmp_path, version):
     for folder in (data, tmp_path / "new"):
         with Library(folder, create=False) as library:
             assert standing(library.verdicts()) == published
+
+
+def test_an_id_that_is_masked_today_still_names_its_video(node, rig, upload, tmp_path):
+    topics = msgspec.msgpack.decode(
+        (unpacked("kafka-2", tmp_path / "old") / "topics.msgpack").read_bytes()
+    )
+    rig.ask(lambda broker: broker.topics.prepare(shards=2))
+    rig.send(
+        Outgoing(f"{rig.prefix}.{kind}", new, key_of(kind, new), partition, [*headers.items()])
+        for kind, messages in topics.items()
+        for partition, value, headers in messages
+        for new in [
+            with_whole_id(value.decode()).encode() if kind == "verdicts" else with_whole_id(value)
+        ]
+    )
+    rig.worker("--media-root", tmp_path)
+    rig.settle()
+    with Library(tmp_path / "client", broker=node.address, prefix=rig.prefix) as library:
+        answers_to_its_whole_id(library, upload)

@@ -48,6 +48,9 @@ CREATE TABLE fetches (video INTEGER PRIMARY KEY, content INTEGER NOT NULL, valid
 
 CREATE TABLE removals (video INTEGER PRIMARY KEY, seq INTEGER NOT NULL, time_ns INTEGER NOT NULL);
 
+-- The masked forms of the ids that format 2 stored whole.
+CREATE TABLE aliases (alias TEXT PRIMARY KEY, video_id TEXT NOT NULL) WITHOUT ROWID;
+
 ALTER TABLE inbox ADD COLUMN received INTEGER;
 
 -- A Kafka writer's copy had this table of places in the ledger topic.
@@ -63,6 +66,13 @@ CREATE TABLE near_misses (
     other_id TEXT NOT NULL,
     video_id TEXT NOT NULL,
     PRIMARY KEY (other_id, video_id)
+) WITHOUT ROWID;
+
+-- `entries` is a JSON array: the contents that stood in a video's shortlists, and were not verified.
+CREATE TABLE crowds (
+    video_id TEXT NOT NULL,
+    entries TEXT NOT NULL,
+    PRIMARY KEY (video_id, entries)
 ) WITHOUT ROWID;
 
 -- Format 2 did not search again after a removal or a change of picture.
@@ -119,23 +129,30 @@ ALTER TABLE videos DROP COLUMN replaced;
 
 ALTER TABLE videos ADD COLUMN placeholders TEXT;
 
+ALTER TABLE videos ADD COLUMN suspects TEXT;
+
 ALTER TABLE videos ADD COLUMN latest TEXT;
 
 ALTER TABLE videos ADD COLUMN earlier TEXT;
 
 ALTER TABLE videos ADD COLUMN failure TEXT;
 
-ALTER TABLE videos ADD COLUMN thumbnail_withheld INTEGER NOT NULL DEFAULT 0;
+-- NULL to publish the address. Otherwise its host, which must be public, or '' if that will not do.
+ALTER TABLE videos ADD COLUMN thumbnail_withheld TEXT;
 
-ALTER TABLE videos ADD COLUMN video_withheld INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE videos ADD COLUMN video_withheld TEXT;
+
+CREATE VIEW public_hosts AS SELECT value AS host
+FROM json_each((SELECT policy FROM policies ORDER BY seq DESC LIMIT 1), '$.public_hosts');
 
 -- The window ends at the newest sighting, so a stopped source leaves its last feed standing.
 -- A sighting dated in the future must not empty it.
 CREATE VIEW feeds AS
 SELECT p.region, p.place, v.video_id, p.cluster_id, v.status, v.title, v.channel_id, v.language,
     v.duration_s, v.published_at,
-    iif(v.thumbnail_withheld, NULL, v.thumbnail_url) AS thumbnail_url,
-    iif(v.video_withheld, NULL, v.video_url) AS video_url,
+    iif(v.thumbnail_withheld IS NULL OR v.thumbnail_withheld IN public_hosts, v.thumbnail_url, NULL)
+        AS thumbnail_url,
+    iif(v.video_withheld IS NULL OR v.video_withheld IN public_hosts, v.video_url, NULL) AS video_url,
     (SELECT copies FROM videos WHERE video_id = p.cluster_id) AS copies,
     (SELECT json_group_array(language) FROM (
         SELECT language FROM videos WHERE video_id = p.cluster_id
