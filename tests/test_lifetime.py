@@ -22,6 +22,7 @@ from sameframe.matching.index import shortlists
 from sameframe.matching.index.shortlists import SearchParams
 from sameframe.pool import jobs
 from sameframe.pool.workers import WorkerLostError, Workers
+from sameframe.schemas.credentials import public_id
 from tests.conftest import on_linux, write_lines
 from tests.films import film, pan
 from tests.histories import table
@@ -171,7 +172,7 @@ class TestEitherRuntime:
             "unique",
             "unique",
         ]
-        assert story.send(story.upload("new")) == ["0"]  # nothing shows yet what the card is
+        assert story.send(story.upload("new")) == ["related"]
         assert story.send(*(story.upload(name, seen_at=day(3)) for name in names)) == before
         assert story.send(story.upload("newer")) + story.now("new") == ["failed", "failed"]
         assert (
@@ -182,6 +183,57 @@ class TestEitherRuntime:
 
         story.serve("new", arts[2].reduce(2))
         assert story.send(story.upload("new", rank=1)) == ["2"]
+
+    def test_a_plain_card_hides_nothing_from_the_first_change_on(self, story):
+        cards = (
+            slide("Removed by its owner", story[0]),
+            ImageOps.invert(slide("No preview", story[1])),
+        )
+        story.send(story.upload("a", story.art()), story.upload("a", cards[0]))
+        assert story.send(*(story.upload(n, cards[0]) for n in range(2))) == ["related"] * 2
+        story.send(story.upload("first", cards[1]), story.upload("b", story.art()))
+        assert story.send(story.upload("b", cards[1])) == ["related"]
+        assert story.library.verdict(story["b"]).cause == "thumbnail_replaced"
+
+    @pytest.mark.parametrize("order", ["a x y b", "x y a b", "x a b y"])
+    def test_any_picture_hides_nothing_once_two_unrelated_videos_change_to_it(self, story, order):
+        story.send(*(story.upload(name, story.art()) for name in "abc"))
+        card, (*first, last) = story.art(), order.split()
+        story.send(*(story.upload(name, card) for name in first))
+        if last == "b":  # so far it is a copy, for all that is known
+            assert story.now("y") == [first[0]]
+        story.send(story.upload(last, card), story.upload("z", card.reduce(2)))
+        assert {*story.now(*"abxyz")} == {"unique", "related"}
+        story.send(story.upload("c", card))
+        assert story.now(*"abcxyz") == [*["unique"] * 3, *["failed"] * 3]
+
+    def test_a_file_that_is_encoded_anew_stays_ahead_of_its_copies(self, story, tmp_path):
+        art, file = story.art(), tmp_path / "own.jpg"
+        own = {"video_id": str(file), "thumbnail_url": str(file)}
+        art.save(file, quality=95)
+        story.send(own, story.upload("export", art.reduce(2)))
+        story.library.select("SELECT 1")  # on Kafka, the writer has the file's fingerprint
+        art.save(file, quality=80)
+        assert story.send(own) + story.now("export") == ["unique", str(file)]
+
+    def test_a_video_with_a_masked_id_answers_to_the_id_that_was_sent(self, story):
+        ids = [f"https://b.example/{story[0]}?oh=secret{n}" for n in range(2)]
+        art, library = story.art(), story.library
+        story.send(*(story.upload(0, art) | {"video_id": each} for each in ids))
+        assert library.verdict(ids[1]).duplicate_of == public_id(ids[0])
+        assert [v.status for v in library.not_duplicate(ids[1], ids[0])] == ["related"]
+        assert "secret" not in repr(library.remove(ids[0]))
+        assert [library.verdict(each).status for each in ids] == ["removed", "unique"]
+
+    def test_a_random_address_is_in_the_feed_once_its_host_is_named_public(self, story):
+        story.site.routes[path := "/Zq7sEcReT9xK2/a.jpg"] = encoded(story.art())
+        story.send(story.upload("a", region="TW") | {"thumbnail_url": story.site.url + path})
+        assert story.stored("thumbnail_url FROM feeds", "a") == [(None,)]
+        story.library.apply(Policy(10, public_hosts=("127.0.0.1",)))
+        try:
+            assert story.stored("thumbnail_url FROM feeds", "a") == [(story.site.url + path,)]
+        finally:
+            story.library.apply(Policy(10))
 
     def test_a_creator_and_those_who_copy_every_thumbnail_make_no_placeholder(self, story):
         for art in (story.art(), story.art()):
@@ -279,6 +331,18 @@ class TestEitherRuntime:
             story.send(story.upload("a", region="KR", **fields))
         assert story.stored("rank, view_count FROM sightings", "a") == [(3, 20)]
         assert story.stored("rank FROM feeds", "a") == [(3,)]
+
+
+def test_a_video_file_keeps_its_place_only_while_it_has_the_same_footage(judge, tmp_path):
+    file, copy = tmp_path / "own.mp4", film(tmp_path / "copy.mp4", pan(1, 3))
+    own = {"video_id": str(file), "video_url": str(file)}
+    file.write_bytes(film(tmp_path / "a.mkv", pan(1, 3)).read_bytes())
+    copied = {"video_id": "copy", "video_url": str(copy)}
+    assert judge(own, copied) == ["unique", str(file)]
+    file.write_bytes(film(tmp_path / "a.mov", pan(1, 3)).read_bytes())
+    assert judge(own, copied) == ["unique", str(file)]
+    film(file, pan(2, 3))
+    assert judge(own, copied) == ["unique", "unique"]
 
 
 def test_a_videos_uploads_say_the_same_in_any_order(story):

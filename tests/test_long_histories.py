@@ -11,6 +11,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
 from sameframe.matching.index.shortlists import SHORTLISTS
 from sameframe.pool import jobs
+from sameframe.schemas.fingerprint import CODE_BITS
 from sameframe.schemas.ledger import Act, Failed, Fingerprinted, PolicySet, new_act
 from sameframe.schemas.received import now_ns
 from sameframe.schemas.upload import Upload
@@ -42,6 +44,20 @@ def picture(seed, edit=None):
 @cache
 def card():
     return fingerprint_of(slide("This video is unavailable"))
+
+
+@cache
+def crowded_out(seed):
+    """A picture; unlike ones with codes that are closer to its copy's; and that copy."""
+    dice, copy = Random(seed), picture(seed)
+
+    def at(bits, fingerprint):
+        flips = sum(1 << bit for bit in dice.sample(range(CODE_BITS), bits))
+        code = (int.from_bytes(copy.code) ^ flips).to_bytes(len(copy.code))
+        return replace(fingerprint, code=code, zooms=b"")
+
+    strangers = [at(82, picture(seed + 1 + number)) for number in range(CROWD)]
+    return at(83, replace(copy, digest=bytes(32))), strangers, at(0, copy)
 
 
 class Verifier:
@@ -68,13 +84,15 @@ class History:
         self.dice, self.steps, self.survivors = Random(seed), [], []
         self.policy, self._hour, self._names = Policy(10), 0, 0
         self._live = {}  # each video's family, and its last picture
-        self._corrected, self._overwritten = set(), 60
+        self._corrected, self._overwritten, self._written = set(), 60, set()
         for number, name in enumerate(LASTING):
             self._send(self._upload(name, picture(50 + number)))
+        self._strangers(70)
         for _ in range(CROWD):
             self.arrive(family=1)
         happenings = [self.arrive] * 3 + [self.remove] * 3 + [self.change, self.see_again] * 2
-        happenings += [self.come_late, self.outage, self.overwrite, self.lose_verifier]
+        happenings += [self.come_late, self.outage, self.lose_verifier, self.thin_out]
+        happenings += [self.overwrite] * 2
         for _ in range(30):
             self.dice.choice([*happenings, self.switch_policy, self.correct])()
 
@@ -103,10 +121,14 @@ class History:
             self._send(self._upload(name, card()))
 
     def overwrite(self):
+        """With a new picture, a copy of what it showed, or a copy of what older videos show."""
+        seed = self._overwritten = self._overwritten + (self.dice.random() < 0.5)
+        family = self.dice.choice([seed, seed, 1, 2])
+        unused = [kind for kind in EDITS if (family, kind) not in self._written]
+        self._written.add(shown := (family, self.dice.choice(unused)))
         self._forget(name := "/pictures/own.jpg")
-        seed = self._overwritten = self._overwritten + 1
-        self._send(replace(self._upload(name, picture(seed)), own_path=True))
-        self.arrive(family=seed)
+        self._send(replace(self._upload(name, picture(*shown)), own_path=True))
+        self.arrive(family=family)
 
     def remove(self):
         """Mostly the oldest, which every shortlist holds. One of them is still being fetched."""
@@ -131,6 +153,22 @@ class History:
         own, other = self.dice.sample([*self._live], 2)
         self._corrected |= {own, other}
         self._send(new_act(self.dice.choice(["apart", "same"]), (own,), other))
+
+    def _strangers(self, seed):
+        """They fill a copy's shortlists and are never verified, so it misses its original."""
+        original, strangers, copy = crowded_out(seed)
+        self._send(self._upload("crowded", original))
+        for number, stranger in enumerate(strangers):
+            self._send(self._upload(f"stranger{number}", stranger))
+        self._send(self._upload("crowded out", copy))
+        self._crowd = [f"stranger{number}" for number in range(len(strangers))]
+
+    def thin_out(self):
+        count = self.dice.randint(1, len(self._crowd) or 1)
+        names, self._crowd = self._crowd[:count], self._crowd[count:]
+        self.steps += [new_act("remove", (*names,))] * bool(names)
+        for name in names:
+            self._forget(name)
 
     def _any(self):
         return self.dice.choice([*self._live])
@@ -192,3 +230,16 @@ def test_a_long_life_ends_as_a_fresh_ingest_of_its_survivors(seed, cut, rebuilds
     history, (shards, batch) = History(seed), cut
     lived = asyncio.run(ending(history.steps, rebuilds, shards=shards, batch=batch))
     assert lived == asyncio.run(ending([PolicySet(history.policy), *history.survivors]))
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_copy_finds_its_original_once_the_strangers_before_it_are_removed(shards):
+    original, strangers, copy = crowded_out(70)
+    uploads = [
+        Fingerprinted(b"%d" % n, Upload(video_id=str(n), thumbnail_url="x"), each, received=1)
+        for n, each in enumerate([original, *strangers, copy])
+    ]
+    *names, last = (upload.video_id for upload in uploads[1:])
+    assert asyncio.run(ending(uploads, shards=shards))[last].status == "unique"
+    removals = [new_act("remove", (name,)) for name in names]
+    assert asyncio.run(ending(uploads + removals, shards=shards))[last].duplicate_of == "0"

@@ -8,7 +8,13 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sameframe.hash_import.index import ImportedHashSearch, hash_search_for
-from sameframe.matching.decide.placeholders import is_placeholder, same_content, weigh_replacement
+from sameframe.matching.decide.placeholders import (
+    is_placeholder,
+    is_suspect,
+    may_be_replacement,
+    same_content,
+    weigh_replacement,
+)
 from sameframe.matching.decide.uploads import describe, needs_history, upload_steps
 from sameframe.replay.outcomes import Record, Resolver
 from sameframe.schemas.evidence import Evidence
@@ -24,7 +30,12 @@ async def to_search_again(store: Videos, entry: Entry) -> dict[int, str]:
     `store` must hold every outcome before it.
     """
     steps = store.history
-    video_ids = await (steps.verified_against(entry.drops) if entry.drops else steps.incomplete())
+    if entry.drops:
+        gone = await store.ledger.contents(entry.drops, entry.seq - 1)
+        video_ids = await steps.verified_against(entry.drops)
+        video_ids |= await steps.crowded_by([each.seq for held in gone.values() for each in held])
+    else:
+        video_ids = await steps.incomplete()
     held = await store.ledger.contents(video_ids - {*entry.drops}, entry.seq)
     return dict(sorted((content.seq, v) for v, contents in held.items() for content in contents))
 
@@ -119,12 +130,16 @@ async def _unless_placeholder(
         same = (each for each in history if each.digests == step.digests)
         marked = [replace(each, ignored="placeholder") for each in (step, *same)]
         return marked[0], marked[1:]
-    if not (step.replaces and (sources := same_content(step))):
+    suspect, weighed = is_suspect(step, resolver.videos), may_be_replacement(step, resolver.videos)
+    if not ((suspect or weighed) and (sources := same_content(step))):
         return step, []
     # Or a takedown could be ended by giving its picture to a few videos.
     for source in sources:
         if (other := resolver.videos[source.video_id]).takedown and source.seq == other.since:
             return step, []
+    step = replace(step, suspect=suspect)
+    if not weighed:
+        return step, []
     await resolver.flush()
     steps, video_ids = resolver.store.history, {source.video_id for source in sources}
     video_ids |= {step.video_id, *await steps.matched_with(video_ids)}

@@ -29,6 +29,7 @@ class Observation(Struct, frozen=True, array_like=True, tag=0, gc=False):
     hash_matches: tuple[HashMatch, ...] = ()
     # Why the video is not judged on this content. Copies of a "late" one are still caught.
     ignored: Literal["late", "placeholder"] | None = None
+    suspect: bool = False  # its content may prove to be a placeholder, and so hides nothing
 
     @property
     def digests(self) -> tuple[bytes | None, bytes | None]:

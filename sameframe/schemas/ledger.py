@@ -56,6 +56,7 @@ class Fingerprinted(Struct, frozen=True, tag="fingerprinted", omit_defaults=True
     video_validators: Validators | None = None
     received: int = 0  # see `Received`; format 2 did not record it
     own_path: bool = False  # its id is the path of its file
+    resaves: int | None = None  # the entry that brought that file, if it was verified to be alike
 
     @property
     def video_id(self) -> str:

@@ -47,6 +47,12 @@ class History:
         query = f"SELECT video_id FROM near_misses WHERE other_id {_NAMED}"
         return await self.matched_with(video_ids) | await self._ids(query, among(video_ids))
 
+    async def crowded_by(self, seqs: Collection[int]) -> set[str]:
+        """The videos in whose shortlists one of those entries stood in the way of others."""
+        query = f"""SELECT video_id FROM crowds
+            WHERE EXISTS (SELECT 1 FROM json_each(entries) WHERE value {_NAMED})"""
+        return await self._ids(query, among(seqs)) if seqs else set()
+
     async def incomplete(self) -> set[str]:
         """The videos that are due to be searched for again."""
         return await self._ids("SELECT video_id FROM incomplete")
@@ -118,6 +124,7 @@ async def revise_history(transaction: Transaction, outcome: Outcome, gone: Colle
             f"history WHERE video_id {_NAMED} AND kind = 'seen'",
             f"ties WHERE video_id {_NAMED} OR other_id {_NAMED}",
             f"near_misses WHERE other_id {_NAMED}",
+            f"crowds WHERE video_id {_NAMED}",
             f"incomplete WHERE video_id {_NAMED}",
         ):
             await transaction.run(f"DELETE FROM {rows}", among(gone))
@@ -129,13 +136,19 @@ async def _rewrite(transaction: Transaction, steps: Sequence[Observation]) -> No
     wanted = {(step.seq, step.digests): step for step in steps}
     query = f"""SELECT history.id, content FROM json_each(?) CROSS JOIN history
         ON history.id BETWEEN value * {PLACES} AND (value + 1) * {PLACES} - 1 WHERE kind = 'seen'"""
-    rows = []
+    rows, crowds = [], []
     for row, content in await transaction.run(query, among({step.seq for step in steps})):
         if (
             isinstance(old := _step.decode(content), Observation)
             and (old.seq, old.digests) in wanted
         ):
             rows.append((row, msgspec.msgpack.encode(wanted[old.seq, old.digests])))
+            crowds.append((old.video_id, among(old.evidence.crowd)))
+    await transaction.insert(
+        """DELETE FROM crowds
+        WHERE (video_id, entries) IN (SELECT column1, column2 FROM (VALUES {}))""",
+        crowds,
+    )
     await transaction.insert(
         "UPDATE history SET content = column2 FROM (VALUES {}) WHERE id = column1", rows
     )
@@ -151,6 +164,7 @@ async def _note_ties(transaction: Transaction, steps: Sequence[HistoryStep]) -> 
             for step in observations
             for other in step.evidence.unaligned + step.evidence.unchecked
         ],
+        "crowds": [(s.video_id, among(s.evidence.crowd)) for s in observations if s.evidence.crowd],
         "incomplete": [(step.video_id,) for step in observations if step.evidence.unchecked],
     }
     for table, rows in tables.items():

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sameframe.matching.decide.clusters import Decision, decide_cluster, related, root
 from sameframe.matching.decide.imported_hashes import with_hash_matches
 from sameframe.matching.decide.links import OTHER_FOOTAGE, Link, doubted, links
-from sameframe.schemas.causes import FailureCause
+from sameframe.schemas.causes import FailureCause, MatchReason
 from sameframe.schemas.history import Observation
 from sameframe.schemas.ledger import Content, Uploaded
 from sameframe.schemas.policy import Policy, compile_policy
@@ -19,6 +19,9 @@ from sameframe.schemas.verdict import Verdict
 from sameframe.schemas.video import Facts, Video
 
 BLOCKED = "Its cluster is taken down."
+SUSPECT = MatchReason(
+    "thumbnail_replaced", "the picture replaced another, and may be a placeholder"
+)
 
 
 def failed(cause: FailureCause, failure: str) -> Decision:
@@ -65,6 +68,8 @@ class ClusterState:
                 duration_s=step.duration_s or old.duration_s,
                 aspect_ratio=step.aspect_ratio or old.aspect_ratio,
             )
+        if step.suspect:
+            before = replace(before, suspects=(*before.suspects, step.seq))
         if step.ignored:
             return self._pass_over(step, replace(before, facts=facts))
         # Imported hashes give a video a place, until its own picture does.
@@ -98,7 +103,7 @@ class ClusterState:
         for link in links(own, step.evidence.candidates, self.videos, self.compiled):
             if link.other.verdict.duplicate_of != own_id:  # its copies do not say what it copies
                 if link.match.verified:
-                    linked.append(link)
+                    linked.append(_unless_suspect(link, step))
             elif frees and link.other.footage and link.match.relation != "duplicate":
                 self._free(link, own_id)
         own = self.videos[own_id]
@@ -154,6 +159,18 @@ class ClusterState:
                 doubted(m, OTHER_FOOTAGE) if m.video_id == own_id else m for m in verdict.matches
             )
             self.give(verdict.video_id, related(matches, own_id, OTHER_FOOTAGE), verdict.capped)
+
+
+def _unless_suspect(link: Link, step: Observation) -> Link:
+    """What may be a placeholder hides nothing, unless it has been taken down."""
+    match, other = link.match, link.other
+    if match.relation != "duplicate" or other.takedown or not (step.suspect or other.suspects):
+        return link
+    met = (each for each in step.evidence.candidates if each.video_id == match.video_id)
+    # A card in place of its thumbnail says nothing against a video's frames.
+    if step.suspect or (link.comparison and all(each.seq in other.suspects for each in met)):
+        return link._replace(match=doubted(match, SUSPECT))
+    return link
 
 
 def merged(described: Video, judged: Video) -> Video:
