@@ -137,3 +137,13 @@ def test_no_more_workers_start_than_the_quota_feeds(monkeypatch):
 
     monkeypatch.setattr(cores, "cpu_quotas", lambda _: [0.5])
     assert len(set(asyncio.run(run()))) == 1
+
+
+def test_an_unforeseen_error_in_the_pool_reaches_the_caller(monkeypatch):
+    async def run():
+        async with asyncio.timeout(60), aclosing(Workers()) as workers:
+            await workers.run(abs, -1)
+
+    monkeypatch.setattr("sameframe.pool.workers._widen", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(run())

@@ -31,6 +31,7 @@ from sameframe.schemas.ledger import (
     UploadEvent,
     Validators,
 )
+from sameframe.schemas.policy import compile_policy, policy_for
 from sameframe.schemas.upload import Upload
 from sameframe.store.fetch_cache import Cached
 from sameframe.store.ledger_rows import place_of
@@ -122,9 +123,13 @@ class Fingerprinter:
                 return await self._fingerprinted(upload, key, received)
             picture = stored.picture if same_picture else picture
             footage = stored.footage if same_footage else footage
-        return Fingerprinted(
+        event = Fingerprinted(
             key, upload, picture, footage, *validators, received, is_own_path(upload)
         )
+        own_path = event.own_path or held.sketch  # a Kafka worker has resolved its links by now
+        if own_path and await self._is_encoded_anew(event.media, await cache.media(held)):
+            return replace(event, resaves=held.seq)
+        return event
 
     async def read(self, file: str | bytes) -> Media:
         """A picture or a video, by its address, its path or its bytes."""
@@ -132,6 +137,21 @@ class Fingerprinter:
             return await self._runner.run(
                 jobs.either, source, self._model_file, FOOTAGE_BYTES, pace="slow"
             )
+
+    async def _is_encoded_anew(self, new: Media, old: Media | None) -> bool:
+        """Whether a rewritten file shows what it did, and so keeps its place before its copies."""
+        if not old or bool(new.footage) != bool(old.footage):
+            return False
+        try:
+            [measured] = await self._runner.run(jobs.verify, new, [old])
+        except WorkerLostError:
+            return False
+        # These load NumPy, and few uploads come this far.
+        from sameframe.matching.decide.placeholders import is_same
+        from sameframe.matching.distances import candidate
+
+        exact = compile_policy(policy_for("exact"))
+        return is_same(candidate(new, 0, "", old, measured), bool(new.footage), exact)
 
     async def _fingerprinted(self, upload: Upload, key: bytes, received: int) -> UploadEvent:
         if isinstance(fetched := await self._fetch(upload, (None, None)), MediaError):

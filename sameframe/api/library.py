@@ -14,6 +14,7 @@ from sameframe.api.compare import File, Lookups, media_of
 from sameframe.fingerprint.model_file import chosen_model
 from sameframe.replay.dry_run import dry_run, replayed_verdicts
 from sameframe.schemas.chart import Chart, chart_from
+from sameframe.schemas.credentials import public_id
 from sameframe.schemas.errors import InputError, LibraryError
 from sameframe.schemas.ledger import MOST_IDS, Action, Charted, PolicySet, new_act
 from sameframe.schemas.paging import pages
@@ -191,7 +192,7 @@ class AsyncLibrary:
         With `dry_run` nothing changes, and it gives the present verdicts of those that would go.
         """
         folder = await current_folder(self.backend)
-        judged = [video_id for video_id in dict.fromkeys(video_ids) if video_id not in self.pending]
+        judged = [v for v in dict.fromkeys(video_ids) if public_id(v) not in self.pending]
         verdicts = [video.verdict for video in await _present(folder, judged)]
         return verdicts if dry_run else await self._act(folder, "remove", video_ids)
 
@@ -285,8 +286,8 @@ class AsyncLibrary:
     async def _act(
         self, folder: Folder, action: Action, video_ids: Sequence[str], other: str | None = None
     ) -> list[Verdict]:
-        groups = pages([*dict.fromkeys(video_ids)], MOST_IDS)
-        acts = [new_act(action, tuple(group), other) for group in groups]
+        groups = pages([*dict.fromkeys(map(public_id, video_ids))], MOST_IDS)
+        acts = [new_act(action, tuple(group), other and public_id(other)) for group in groups]
         return await submit_change(self.backend, folder, acts)
 
     def _closed_on_exit(

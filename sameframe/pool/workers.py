@@ -34,6 +34,7 @@ LONGEST_JOB_S = 1800  # with progress; ten times what an hour of 1080p takes
 STEP_S = 1
 LAUNCH_S = 0.005  # for a process to be started and handed its job
 PIPE_BYTES = 1 << 20
+F_SETPIPE_SZ = 1031  # from Linux's fcntl.h; conda's builds of Python lack the name
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Or glibc hands each picture's arrays back to the system, and faults them in again for the next.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
@@ -142,6 +143,9 @@ class Workers:
                     job.crashed = True  # the first time, something else may have killed it
                 self._urgent.extendleft(reversed([job for group in sent for job in group]))
                 self._arrived.set()
+            except Exception as error:  # or their callers would wait for ever
+                for job in (job for group in sent for job in group):
+                    _settle(job, error)
 
     async def _serve(self, sent: deque[list[_Job]]) -> None:
         process = await asyncio.create_subprocess_exec(
@@ -152,8 +156,8 @@ class Workers:
             start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers
         )
         assert process.stdin and process.stdout
-        _widen(process.stdin)
         try:
+            _widen(process.stdin)
             written = 0
             while True:
                 if not sent:
@@ -233,7 +237,7 @@ def _widen(pipe: asyncio.StreamWriter) -> None:
         import fcntl
 
         with suppress(OSError, ValueError):  # over the user's quota, or closed already
-            fcntl.fcntl(pipe.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+            fcntl.fcntl(pipe.get_extra_info("pipe"), F_SETPIPE_SZ, PIPE_BYTES)
 
 
 def _settle(job: _Job, result: object) -> None:

@@ -48,7 +48,7 @@ DoubtCause = Literal[
     "kept_apart",
     "imported_copy",
     "imported_hash",
-    "thumbnail_replaced",  # only in verdicts that were given in format 2
+    "thumbnail_replaced",
 ]
 
 # Why a video stays visible, though it has a match that is a `duplicate`.

@@ -173,3 +173,4 @@ class Evidence(Struct, frozen=True, array_like=True):
     # Videos that were verified and would not align. Each took a place that another might have had.
     unaligned: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()  # videos that were due to be verified, and could not be
+    crowd: tuple[int, ...] = ()  # entries that were not verified, and stood in the way of others

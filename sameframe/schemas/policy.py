@@ -1,6 +1,7 @@
 """What counts as the same: the tolerance dial, every threshold on it, and the exceptions."""
 
 import math
+import re
 from bisect import bisect_left
 from typing import Annotated, Literal, NamedTuple, get_args, get_type_hints
 
@@ -23,10 +24,17 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     overrides: dict[str, float] = {}  # single thresholds, by name
     edits: dict[Kind, Treatment] = {}  # what a copy with that edit is; a clip is related by default
     never_hide: tuple[str, ...] = ()  # channels
+    public_hosts: tuple[str, ...] = ()  # whose addresses feeds publish, however random their paths
 
     def __post_init__(self) -> None:
         if not KNOTS[0] <= self.tolerance <= KNOTS[-1]:
             raise InputError(f"the tolerance runs from 0 to 50, and {self.tolerance:g} is outside")
+        for host in self.public_hosts:
+            if (
+                not re.fullmatch(r"[\w.-]+|[\da-f]*:[\da-f]*:[\da-f:]*", host)
+                or host != host.lower()
+            ):
+                raise InputError(f"write a public host like cdn.example, not {host!r:.60}")
         for name, value in self.overrides.items():
             if name not in Thresholds._fields or not math.isfinite(value):
                 names = ", ".join(Thresholds._fields)

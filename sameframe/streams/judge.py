@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from sameframe.agents.resolver import resolve, to_search_again
-from sameframe.matching.index.shortlists import combine
+from sameframe.matching.index.shortlists import combine, search_params
 from sameframe.replay.outcomes import Record
 from sameframe.schemas.evidence import Evidence, ShardAnswer
 from sameframe.schemas.ledger import Entry, Event, Uploaded, new_act, runs
@@ -89,11 +89,16 @@ async def _match(
     if run[0].searches_again:
         async for answers in shards.search_again(run[0], [*again]):
             seq = answers[0].seq
-            evidence[seq] = combine(answers, video_key(again[seq]))
+            evidence[seq] = combine(answers, video_key(again[seq]), exact=_is_exact(run[0]))
     for entry, answers in zip(run, await shards.answer(run), strict=True):
         if isinstance(event := entry.event, Uploaded) and event.media:
-            evidence[entry.seq] = combine(answers, video_key(event.upload.video_id))
+            video = video_key(event.upload.video_id)
+            evidence[entry.seq] = combine(answers, video, exact=_is_exact(entry))
     return evidence
+
+
+def _is_exact(entry: Entry) -> bool:
+    return search_params(entry.pictures) == search_params(0)
 
 
 @asynccontextmanager

@@ -26,4 +26,5 @@ def describe(policy: Policy) -> str:
     parts += [
         f"{name}={value}" for name, value in (*policy.overrides.items(), *policy.edits.items())
     ]
-    return plain(", ".join(parts + [f"never hiding {channel}" for channel in policy.never_hide]))
+    parts += [f"never hiding {channel}" for channel in policy.never_hide]
+    return plain(", ".join(parts + [f"{host} is public" for host in policy.public_hosts]))

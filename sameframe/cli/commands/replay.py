@@ -46,6 +46,12 @@ class PolicyOptions:
     may_hide: Annotated[
         list[str] | None, _repeatable("--may-hide", "CHANNEL", "Stop sparing one.")
     ] = None
+    public_host: Annotated[
+        list[str] | None, _repeatable("--public-host", "HOST", "Publish its random addresses.")
+    ] = None
+    private_host: Annotated[
+        list[str] | None, _repeatable("--private-host", "HOST", "Stop publishing them.")
+    ] = None
 
     def policies(self, history: list[PolicyRecord]) -> list[Policy]:
         """One for each tolerance. They start from the policy in force, or from `--policy`."""
@@ -62,9 +68,11 @@ class PolicyOptions:
             raise InputError(f"a threshold is a number: {error}") from None
         edits = _amended(base.edits, self.edits, "--edit")
         channels = {*base.never_hide, *(self.never_hide or ())} - {*(self.may_hide or ())}
+        hosts = {*base.public_hosts, *map(str.lower, self.public_host or ())}
+        hosts -= {*map(str.lower, self.private_host or ())}
         tolerances = [policy_for(text).tolerance for text in self.tolerance or ()]
         return [
-            Policy(tolerance, overrides, edits, tuple(sorted(channels)))
+            Policy(tolerance, overrides, edits, tuple(sorted(channels)), tuple(sorted(hosts)))
             for tolerance in tolerances or [base.tolerance]
         ]
 

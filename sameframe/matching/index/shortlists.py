@@ -157,8 +157,39 @@ def merged(answers: Sequence[ShardAnswer]) -> list[list[Hit]]:
     return shortlists
 
 
-def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = False) -> Evidence:
-    """The overall best of every shard's answer to one entry."""
+def crowd(shortlists: Sequence[list[Hit]], video: int | None) -> set[int]:
+    """The entries without which `choose` might have taken others, which would then move up."""
+    found = set[int]()
+    for shortlist, hits, most in _quotas(shortlists):
+        if shortlist.of_siblings:  # the best is taken from any place
+            full = len(hits) == shortlist.length
+            found.update(hit.seq for hit in hits if full and hit.video != video)
+            continue
+        videos, passed_over, ahead = set[int](), 0, len(hits)
+        for place, hit in enumerate(hits):
+            if place >= hit.promising_to:
+                passed_over = place
+            elif hit.video != video:
+                videos.add(hit.video)
+            if len(videos) == most:
+                break
+        if len(videos) == most or len(hits) < shortlist.length:  # none beyond the list is wanted
+            ahead = passed_over
+        found.update(hit.seq for hit in hits[:ahead] if hit.video != video)
+    # The closest decides how many are verified.
+    return found | {
+        hit.seq for hits in shortlists[:1] for hit in hits[:1] if hit.bits <= CLOSE_BITS
+    }
+
+
+def combine(
+    answers: Sequence[ShardAnswer], video: int | None, every: bool = False, exact: bool = False
+) -> Evidence:
+    """The overall best of every shard's answer to one entry.
+
+    Only an `exact` search notes its crowd. A narrowed one is not repeatable, since its reach goes
+    by the library's size, and strangers fill all of its lists.
+    """
     shortlists = merged(answers)
     verified = {candidate.seq: candidate for answer in answers for candidate in answer.candidates}
     chosen = sorted(choose(shortlists, video, every).items())
@@ -173,4 +204,5 @@ def combine(answers: Sequence[ShardAnswer], video: int | None, every: bool = Fal
         ),
         unaligned=tuple(c.video_id for c in rest if c.seq not in failed),
         unchecked=tuple(c.video_id for c in rest if c.seq in failed),
+        crowd=tuple(sorted(crowd(shortlists, video) - dict(chosen).keys())) if exact else (),
     )
