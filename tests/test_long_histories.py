@@ -20,7 +20,6 @@ from sameframe import Policy
 from sameframe.demo.reuploads import EDITS
 from sameframe.demo.scenes import scene
 from sameframe.matching.index.shortlists import SHORTLISTS
-from sameframe.pool import jobs
 from sameframe.schemas.fingerprint import CODE_BITS
 from sameframe.schemas.ledger import Act, Failed, Fingerprinted, PolicySet, new_act
 from sameframe.schemas.received import now_ns
@@ -66,15 +65,14 @@ class Verifier:
     dying = False
 
     async def run(self, function, own, others, pace):
-        assert function is jobs.verify
         if self.dying:
             raise RuntimeError("the process is gone")
-        return [self._pair(own, other) for other in others]
+        return [self._pair(function, own, other) for other in others]
 
     @staticmethod
     @cache
-    def _pair(own, other):
-        return jobs.verify(own, [other])[0]
+    def _pair(function, own, other):
+        return function(own, [other])[0]
 
 
 class History:
