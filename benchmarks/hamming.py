@@ -57,7 +57,7 @@ def main() -> None:
 
 async def _framings(data: Path, ids: Sequence[str]) -> list[list[Hashes]]:
     async with Database.frozen(data / DATABASE) as database:
-        media = [(await Catalogue(database).media(video_id))[0] for video_id in ids]
+        media = [await Catalogue(database).media(video_id) for video_id in ids]
     return [framings(each.picture) for each in media if each.picture]
 
 

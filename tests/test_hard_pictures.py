@@ -58,7 +58,8 @@ def test_a_copy_of_an_episode_goes_behind_that_episode(upload, judge):
 
 def test_one_channel_reposts_under_a_new_title(upload, judge):
     posts = [
-        upload(str(n), scene(1), channel_id="c", duration_s=300, title=f"t{n}") for n in range(7)
+        upload(str(n), scene(1), channel_id="c", duration_s=300, title=f"Wo{'o' * n}w")
+        for n in range(7)
     ]
     assert judge(*posts) == ["unique", *["0"] * 6]
 

@@ -98,7 +98,7 @@ class Fingerprinter:
     async def handle(self, upload: Upload, key: bytes, received: int) -> UploadEvent:
         """Nothing is downloaded for an upload that was read before, or whose server says 304."""
         cache = self._cache
-        if not (cache and (cached := await cache.get(upload, key))):
+        if not (cache and (cached := await cache.get(upload, key)) and cached.content.closer):
             return await self._fingerprinted(upload, key, received)
         held, said = cached.content, cached.details or upload
         unchanged = Unchanged(key, received, upload.video_id, held.seq, said, place_of(upload))

@@ -40,9 +40,11 @@ class Stored(Protocol):
 
     async def thumbnails(self, seqs: Collection[int]) -> Mapping[int, Fingerprint]: ...
     async def media(self, seqs: Collection[int]) -> Others: ...
+    async def renewals(self, seqs: Collection[int]) -> Mapping[int, list[tuple[int, Media]]]: ...
 
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 SEARCHED_AT_ONCE = 256
 RANKED_AT_ONCE = 48  # siblings
@@ -103,6 +105,7 @@ class Matcher:
         shortlists = self.shard.search([query])[query.seq]
         await self._rank_siblings(query, shortlists)
         others = await self._stored.media(choose(shortlists, None, every=True))
+        others = await self._renewed(others, query)
         if not quickly:
             return await self._answer(query, shortlists, others)
         await self._screen([query], {query.seq: shortlists})
@@ -125,9 +128,10 @@ class Matcher:
         chosen = {query.seq: [*pick(found[query.seq], query.video)] for query in queries}
         stored = await self._stored.media({seq for each in chosen.values() for seq in each})
         try:
-            others = {seq: {other: stored[other] for other in each} for seq, each in chosen.items()}
+            met = {seq: {other: stored[other] for other in each} for seq, each in chosen.items()}
         except KeyError as error:
             raise damaged_record(f"ledger entry {error} is gone") from None
+        others = {query.seq: await self._renewed(met[query.seq], query) for query in queries}
         answers = {
             query.seq: asyncio.create_task(self._answer(query, found[query.seq], others[query.seq]))
             for query in queries
@@ -148,16 +152,28 @@ class Matcher:
             for place, hit in enumerate(hits):
                 if hit.seq not in counts:  # the first few go alone, since one often ends the list
                     ahead = hits[place : place + min(3 * place + 1, RANKED_AT_ONCE)]
-                    counts = await self._contested(own, query.video, ahead) | counts
+                    counts = await self._contested(own, query, ahead) | counts
                 hit.contested = counts.setdefault(hit.seq, UNRANKED)
                 if not hit.contested:
                     del hits[place + 1 :]
 
-    async def _contested(self, own: Fingerprint, video: int, hits: list[Hit]) -> dict[int, int]:
-        stored = await self._stored.thumbnails([hit.seq for hit in hits if hit.video != video])
-        seqs = [hit.seq for hit in hits if hit.seq in stored]
-        counts = await self._run(jobs.contested, own, [stored[seq] for seq in seqs], PAUSES_S)
-        return dict(zip(seqs, counts or (), strict=False))
+    async def _contested(self, own: Fingerprint, query: Query, hits: list[Hit]) -> dict[int, int]:
+        stored = await self._stored.thumbnails([h.seq for h in hits if h.video != query.video])
+        in_turn = {hit.seq: ("", Media(stored[hit.seq])) for hit in hits if hit.seq in stored}
+        renewed = await self._renewed(in_turn, query)
+        pictures = [media.picture for _, media in renewed.values() if media.picture]
+        counts = await self._run(jobs.contested, own, pictures, PAUSES_S)
+        return dict(zip(in_turn, counts or (), strict=False))
+
+    async def _renewed(self, others: Others, query: Query) -> Others:
+        """Content from format 2, with any closer pictures that it had gained by then."""
+        if not (old := [seq for seq, (_, media) in others.items() if media.lacks_closer]):
+            return others
+        renewed = {**others}
+        for seq, renewals in (await self._stored.renewals(old)).items():
+            for later in (media for number, media in renewals if number < query.seq):
+                renewed[seq] = renewed[seq][0], renewed[seq][1].renewed_by(later)
+        return renewed
 
     async def _screen(self, queries: Sequence[Query], found: Mapping[int, Shortlists]) -> None:
         asked = [(q.params, q.media.picture, found[q.seq]) for q in queries if q.media.picture]

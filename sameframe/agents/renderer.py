@@ -82,10 +82,10 @@ class Renderer:
         regions, hosts = await catalogue.regions(), await catalogue.public_hosts()
         for region in regions:
             cards = (await catalogue.feed(region, None, CARDS)).cards
-            sketches = await _sketches(catalogue, cards)
+            jpegs = await _own_copies(catalogue, cards)
             cards = [_with_feed_ids(card, hosts) for card in cards]
-            sketches = {feed_id(video_id, hosts): jpeg for video_id, jpeg in sketches.items()}
-            files = formats.region_files(region, regions, cards, sketches)
+            jpegs = {feed_id(video_id, hosts): jpeg for video_id, jpeg in jpegs.items()}
+            files = formats.region_files(region, regions, cards, jpegs)
             await _write(self.path / formats.folder_name(region), files)
         await _write(self.path, {"index.html": formats.index_page(regions)})
         kept = {*map(formats.folder_name, regions)}
@@ -103,14 +103,14 @@ def _with_feed_ids(card: Card, hosts: set[str]) -> Card:
     )
 
 
-async def _sketches(catalogue: Catalogue, cards: list[Card]) -> dict[str, bytes]:
-    sketches = {}
+async def _own_copies(catalogue: Catalogue, cards: list[Card]) -> dict[str, bytes]:
+    jpegs = {}
     for card in cards:
         if not card.thumbnail_url:
-            media, _ = await catalogue.media(card.video_id)
+            media = await catalogue.media(card.video_id)
             if cover := media.cover:
-                sketches[card.video_id] = cover.sketch
-    return sketches
+                jpegs[card.video_id] = cover.jpeg
+    return jpegs
 
 
 async def _write(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -70,17 +70,14 @@ async def _with_evidence(
 ) -> list[Observation]:
     """The steps that new evidence changes: a content's first, and each later return to it."""
     steps = await store.history.uploads_of({*searched.values()}) if searched else []
-    found = {
-        (step.video_id, step.digests): evidence[step.seq]
-        for step in reversed(steps)
-        if step.seq in searched
-    }
-    return [
-        replace(step, evidence=new)
-        for step in steps
-        if (new := found.get((step.video_id, step.digests))) is not None
-        and (new != step.evidence or new.unchecked)
-    ]
+    found, changed = {}, []
+    for step in steps:  # the same files are searched for twice if they were renewed
+        if step.seq in searched:
+            found[step.video_id, step.digests] = evidence[step.seq]
+        new = found.get((step.video_id, step.digests))
+        if new is not None and (new != step.evidence or new.unchecked):
+            changed.append(replace(step, evidence=new))
+    return changed
 
 
 async def _acts(resolver: Resolver, entry: Entry, event: Act) -> list[OperatorAction]:

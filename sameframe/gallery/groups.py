@@ -174,12 +174,12 @@ class _Grouper:
 
     async def _against(self, best: Copy, copies: list[Copy]) -> list[tuple[Copy, Match]]:
         """Each of the others, with its extent beside the best copy's."""
-        kept, _ = await self._catalogue.media(best.video_id)
+        kept = await self._catalogue.media(best.video_id)
         compiled = compile_policy(await self._videos.policy())
 
         async def against(copy: Copy) -> tuple[Copy, Match]:
             async with self._copies:
-                media, _ = await self._catalogue.media(copy.video_id)
+                media = await self._catalogue.media(copy.video_id)
                 match, pair = await compared(self._runner, media, kept, best.video_id, compiled)
             return copy._replace(extent=_extent(pair)), match
 
@@ -187,7 +187,7 @@ class _Grouper:
 
     async def _copy(self, video: Video, file: Path) -> Copy | None:
         verdict = video.verdict
-        media, _ = await self._catalogue.media(verdict.video_id)
+        media = await self._catalogue.media(verdict.video_id)
         frames = media.footage.keyframes if media.footage else ()
         if not (cover := frames[len(frames) // 2].fingerprint if frames else media.cover):
             return None

@@ -181,7 +181,7 @@ class Importer:
         catalogue, fit, tried = Catalogue(self._folder.database), 0, 0
         rows = (r for r in self._hashes.items() if r[0] not in self._gone and r[1] != NO_HASHES)
         for row in islice(rows, SAMPLE):
-            if picture := (await catalogue.media(row[0]))[0].picture:
+            if picture := (await catalogue.media(row[0])).picture:
                 fit, tried = fit + bool(HashIndex([row]).near(framings(picture), "")), tried + 1
         return fit, tried
 

@@ -63,6 +63,7 @@ class SecondLook(Struct, frozen=True, array_like=True):
 
     patches: tuple[Patch, ...]
     recoloured_share: float  # of the overlap, bars included, with no allowance for grading
+    whole_cover: float  # the share that lies in the overlap, bars included; of the more covered
 
 
 class Comparison(Struct, frozen=True, array_like=True):

@@ -106,6 +106,21 @@ class Media(Struct, frozen=True):
         return either.model if either else ""
 
     @property
+    def lacks_closer(self) -> bool:
+        """As all from format 2 does."""
+        frames = [k.fingerprint for k in self.footage.keyframes] if self.footage else []
+        return not any(each and each.closer for each in (self.picture, *frames))
+
+    def renewed_by(self, later: "Media") -> "Media":
+        """With the later fingerprint of each file that both have."""
+        picture, footage = self.picture, self.footage
+        if picture and later.picture and picture.digest == later.picture.digest:
+            picture = later.picture
+        if footage and later.footage and footage.digest == later.footage.digest:
+            footage = later.footage
+        return Media(picture, footage)
+
+    @property
     def cover(self) -> Fingerprint | None:
         """What stands for it on a page: the thumbnail, or else a frame from the middle."""
         frames = self.footage.keyframes if self.footage else ()

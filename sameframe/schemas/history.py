@@ -30,6 +30,8 @@ class Observation(Struct, frozen=True, array_like=True, tag=0, gc=False):
     # Why the video is not judged on this content. Copies of a "late" one are still caught.
     ignored: Literal["late", "placeholder"] | None = None
     suspect: bool = False  # its content may prove to be a placeholder, and so hides nothing
+    numbering: bytes | None = None  # of the video's title then
+    renews: bool = False  # it brings the closer pictures of what format 2 had stored
 
     @property
     def digests(self) -> tuple[bytes | None, bytes | None]:

@@ -152,6 +152,7 @@ class Content(Struct, frozen=True, array_like=True, gc=False):
     footage: bytes | None
     hashes: Hashes | None  # of the thumbnail
     sketch: bytes | None = None  # its digest, if the video's id is the path of its file
+    closer: bool = False  # it has closer pictures; what format 2 stored is read again to gain them
 
 
 class Uploaded(Struct, frozen=True):

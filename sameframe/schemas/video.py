@@ -46,6 +46,7 @@ class Video(Struct, frozen=True):
     latest: Recency | None = None  # of its newest upload
     earlier: dict[str, Recency] = {}  # of the fields that its newest upload was silent on
     failure: str | None = None  # what went wrong, as a phrase, while its verdict is `failed`
+    numbering: bytes | None = None  # of its title
     suspects: tuple[int, ...] = ()  # the entries in which it showed what may be a placeholder
 
 

@@ -258,10 +258,11 @@ class _Batch:
         picture, footage = (part.digest[:DIGEST_BYTES] if part else None for part in parts)
         hashes = Hashes(parts[0].phash, parts[0].dhash) if parts[0] else None
         sketch = digest_of(parts[0].sketch) if parts[0] and event.own_path else None
-        content = Content(seq, picture, footage, hashes, sketch)
-        if same := [each for each in held if (each.picture, each.footage) == (picture, footage)]:
-            return same[0], False
-        rewritten = event.own_path and held and event.resaves != held[-1].seq
+        content = Content(seq, picture, footage, hashes, sketch, closer=bool(event.received))
+        same = [each for each in held if (each.picture, each.footage) == (picture, footage)]
+        if same and same[-1].closer >= content.closer:
+            return same[-1], False
+        rewritten = event.own_path and held and not same and event.resaves != held[-1].seq
         if overwrites := bool(rewritten and not _is_resaved(content, held[-1], event)):
             self._drop(seq, video)
         if picture and all(each.picture != picture for each in held):

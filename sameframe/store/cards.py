@@ -85,19 +85,19 @@ class Catalogue:
         found = {card.video_id: card for card in cards}
         return {given: found[v] for given, v in stored.items() if v in found}
 
-    async def media(self, video_id: str) -> tuple[Media, str | None]:
-        """The fingerprints that a video is judged on, and the address of its thumbnail."""
-        query = """SELECT digest, footage, thumbnail_url, (SELECT max(seq) FROM ledger)
+    async def media(self, video_id: str) -> Media:
+        """The fingerprints that a video is judged on."""
+        query = """SELECT digest, footage, (SELECT max(seq) FROM ledger)
             FROM videos WHERE video_id = ?"""
         if not (found := await self._database.read(query, video_id)):
-            return Media(), None
-        [(digest, footage, address, last)], ledger = found, Ledger(self._database)
-        held = (await ledger.contents([video_id], last or 0))[video_id]
+            return Media()
+        [(digest, footage, last)], ledger = found, Ledger(self._database)
+        held = (await ledger.contents([video_id], last or 0))[video_id][::-1]
         with_picture = next((c.seq for c in held if digest and c.picture == digest), 0)
         with_footage = next((c.seq for c in held if footage and c.footage == footage), 0)
         stored = await ledger.media({with_picture, with_footage})
         first, second = (stored.get(seq, ("", Media()))[1] for seq in (with_picture, with_footage))
-        return Media(first.picture, second.footage), address if first.picture else None
+        return Media(first.picture, second.footage)
 
     async def _page(self, query: str, count: int, *parameters: object) -> Cards:
         rows = await self._database.read(query, *parameters, count + 1)

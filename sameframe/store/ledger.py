@@ -99,6 +99,20 @@ class Ledger:
             if (media := _media(seq, *parts))
         }
 
+    async def renewals(self, seqs: Collection[int]) -> dict[int, list[tuple[int, Media]]]:
+        """For content from format 2: the later entries of its video that have closer pictures."""
+        query = """SELECT old.seq, new.body FROM contents old
+            CROSS JOIN contents new ON new.video = old.video AND new.seq > old.seq
+            WHERE old.seq IN ({}) ORDER BY new.seq"""
+        found = await self._database.read_among(query, [*seqs])
+        later = [(seq, new) for seq, body in found if (new := rows.CONTENT.decode(body)).closer]
+        stored = await self.media({new.seq for _, new in later})
+        renewals = defaultdict[int, list[tuple[int, Media]]](list)
+        for seq, new in later:
+            if new.seq in stored:
+                renewals[seq].append((new.seq, stored[new.seq][1]))
+        return renewals
+
     async def contents(self, video_ids: Collection[str], seq: int) -> dict[str, list[Content]]:
         """All that those videos hold once that entry is applied, oldest first."""
         query = """SELECT video_id, body FROM contents

@@ -36,7 +36,12 @@ class Life:
 
     def upload(self, video_id, content, name="thumbnail_url", query="", **fields):
         self._site.routes[path := f"/{len(self._site.routes)}"] = content
-        about = {"title": f"Blots {video_id}", "region": "JP", "seen_at": SEEN, **fields}
+        about = {
+            "title": f"Blots {video_id.strip('0123456789')}",
+            "region": "JP",
+            "seen_at": SEEN,
+            **fields,
+        }
         return {"video_id": video_id, name: self._site.url + path + query, **about}
 
     def picture(self, video_id, seed, edit=lambda same: same, **fields):

@@ -80,7 +80,7 @@ def varied(dice: Random, example: Example) -> tuple[Pixels, Pixels]:
 
 
 def losses_of(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    """For each pair. One cell stops a hide, so each pair's likeliest cell counts as well as them all."""
+    """For each pair. One cell stops a hide, so the likeliest counts as well as them all."""
     replaced = logits[:, CHARACTERS:].logsumexp(1) - logits[:, :CHARACTERS].logsumexp(1)
     truly, not_so = labels >= CHARACTERS, (labels < CHARACTERS) & (labels != EITHER)
     found = replaced.masked_fill(~truly, -30).amax((1, 2))

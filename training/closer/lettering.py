@@ -1,4 +1,4 @@
-"""Texts in many fonts and scripts, and the styles that thumbnails, pages and subtitles give them."""
+"""Texts in many fonts and scripts, and the styles of thumbnails, pages and subtitles."""
 
 from dataclasses import dataclass
 from random import Random

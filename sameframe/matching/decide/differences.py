@@ -47,6 +47,7 @@ def look_doubt(
         and comparison.flat
         and (
             min(comparison.own_cover, comparison.other_cover) < limits.flat_cover
+            or look.whole_cover < limits.inner_cover
             or look.recoloured_share > limits.flat_recoloured
             or not all(is_marginal(p) or p.share < SPECK for each in additions for p in each)
         )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sameframe.matching.decide.footage import common_spans, decide_footage, is_contested
 from sameframe.matching.decide.pictures import decide
+from sameframe.matching.decide.titles import differ_in_a_number
 from sameframe.schemas.causes import MatchReason
 from sameframe.schemas.evidence import Candidate, Comparison, Segment
 from sameframe.schemas.policy import CompiledPolicy
@@ -15,6 +16,7 @@ from sameframe.schemas.verdict import Match
 from sameframe.schemas.video import Video
 
 RELATIONS = ("duplicate", "related", "lookalike", "different")  # strongest first
+NUMBERED = MatchReason("titles_numbered", "their titles differ only in a number")
 OTHER_FOOTAGE = MatchReason("other_footage", "the thumbnail is on other footage")
 
 
@@ -76,6 +78,14 @@ def _link(
         facts = own.facts, other.facts
         if by_frames := decide_footage(candidate, timeline, facts, common, compiled):
             match, comparison = by_frames, None
+    # Footage that moves alike is proof enough, whatever it is called.
+    moves = comparison is None and timeline and timeline.motion is not None
+    if (
+        match.relation == "duplicate"
+        and not moves
+        and differ_in_a_number(own.numbering, other.numbering)
+    ):
+        match = doubted(match, NUMBERED)
     if compiled.edits and match.verified:
         match = _treated(match, compiled)
     return Link(match, comparison, other)

@@ -68,6 +68,8 @@ class ClusterState:
                 duration_s=step.duration_s or old.duration_s,
                 aspect_ratio=step.aspect_ratio or old.aspect_ratio,
             )
+        if renumbered := step.numbering != before.numbering:
+            before = replace(before, numbering=step.numbering)
         if step.suspect:
             before = replace(before, suspects=(*before.suspects, step.seq))
         if step.ignored:
@@ -83,9 +85,9 @@ class ClusterState:
             footage_since=before.footage_since or (step.seq if step.footage else None),
         )
         if step.footage:
-            news = step.footage != before.footage
+            news = step.footage != before.footage or step.renews
         else:  # a failure changes no verdict, and a thumbnail does not overrule frames
-            changed = step.digest != before.digest or facts != old
+            changed = step.digest != before.digest or facts != old or renumbered or step.renews
             news = bool(first or (step.digest and changed and not before.footage))
         if news:
             self.steps[own_id] = step

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sameframe.matching.decide.titles import numbering
 from sameframe.schemas.evidence import Evidence, HashMatch
 from sameframe.schemas.fingerprint import Hashes
 from sameframe.schemas.history import Observation
@@ -84,7 +85,7 @@ def needs_history(seq: int, event: Uploaded, before: Video, description: Descrip
         return False
     content = event.content
     returns = content and content.seq < seq and _changes(content, before, description)
-    return bool(returns) or _guards(before.facts) != _guards(description.video.facts)
+    return bool(returns) or _guards_change(before, description)
 
 
 def upload_steps(
@@ -101,6 +102,7 @@ def upload_steps(
     guards, content = _guards(description.video.facts), event.content
     at, video_id = description.sighting.seen_at, event.upload.video_id
     blank = Observation(seq, at, video_id, *guards, None, None, Evidence())
+    blank = replace(blank, numbering=numbering(description.video.facts))
 
     def like(earlier: Observation) -> Observation:
         measured = {"evidence": earlier.evidence, "hash_matches": earlier.hash_matches}
@@ -114,7 +116,8 @@ def upload_steps(
             steps.append(replace(step, ignored="late"))
         else:
             replaces = not event.overwrites and _shows_something_else(content, before)
-            return [replace(step, replaces=replaces)]
+            renews = step.digests == (before.digest, before.footage)
+            return [replace(step, replaces=replaces, renews=renews)]
     elif content and _changes(content, before, description):
         if same := [s for s in history if s.digests == (content.picture, content.footage)]:
             # To go back to a thumbnail that it was once judged on is no sign of a placeholder.
@@ -122,7 +125,7 @@ def upload_steps(
             return [replace(like(same[-1]), replaces=new)]
     elif event.old:
         return [replace(blank, old=True, hash_matches=event.old.hash_matches)]
-    if not before.seen_at or guards != _guards(before.facts):
+    if not before.seen_at or _guards_change(before, description):
         shown = [s for s in history if s.digests == (before.digest, None) and not s.ignored]
         steps.append(like(shown[-1]) if shown and before.digest else blank)
     return steps
@@ -141,6 +144,11 @@ def _shows_something_else(content: Content, before: Video) -> bool:
     if not (before.digest and content.hashes):  # an imported hash is not a picture
         return False
     return not content.hashes.is_near(Hashes(before.phash, before.dhash))
+
+
+def _guards_change(before: Video, description: Description) -> bool:
+    facts = description.video.facts
+    return _guards(before.facts) != _guards(facts) or before.numbering != numbering(facts)
 
 
 def _guards(facts: Facts) -> tuple[str | None, float | None, float | None]:

@@ -221,7 +221,7 @@ def read_geometry(
         "tilted": abs((degrees + 45) % 90 - 45) > TILT_DEGREES,
         "cropped": other_area < WHOLE_AREA and other_detail < WHOLE_DETAIL,
         "inset": inset,
-        "padded": not inset and _area(moved(UNIT_CORNERS, inverse(whole))) < WHOLE_AREA,
+        "padded": not inset and area_within(moved(UNIT_CORNERS, inverse(whole))) < WHOLE_AREA,
         "resized": abs(math.log(wide * tall)) > 2 * math.log(SAME_SIZE),
         "stretched": abs(math.log(wide / tall)) > math.log(SAME_SIZE),
     }
@@ -241,7 +241,7 @@ def into(area: Area) -> Matrix:
     return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
 
 
-def _area(corners: Floats) -> float:
+def area_within(corners: Floats) -> float:
     """The share of the unit square that lies within the corners."""
     return cv2.countNonZero(_filled(corners, 64, 64)) / 64**2
 

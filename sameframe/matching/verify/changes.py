@@ -79,7 +79,7 @@ class Changes(NamedTuple):
     untouched: Mask  # clear of anything laid on top
 
 
-def find_changes(overlap: Overlap, plain: bool, look_for_swaps: bool) -> Changes:
+def find_changes(overlap: Overlap, plain: bool, *, look_for_swaps: bool) -> Changes:
     same = (overlap.agrees & overlap.inside).view(np.uint8)
     (own_mean, own_spread), (other_mean, other_spread) = (
         [value.item() for value in cv2.meanStdDev(grey, mask=same)] for grey in overlap.grey

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from sameframe.matching.verify.align import TRACKING_ENDS, fit, into
+from sameframe.matching.verify.align import TRACKING_ENDS, area_within, fit, into
 from sameframe.matching.verify.overlap import (
     SAME,
     UNIT_CORNERS,
@@ -24,10 +24,8 @@ from sameframe.schemas.fingerprint import Area, Fingerprint
 WINDOW, LEVELS = (17, 17), 2  # of tracking; a page's sketch leaves it up to 6 pixels out
 SLACK_PIXELS, AGREEING_SHARE = 0.6, 0.25
 MOST_ROUNDS = 3
-SETTLED_PIXELS, EXACT_PIXELS = (
-    0.7,
-    0.2,
-)  # a correction that needs no other, and one not worth making
+SETTLED_PIXELS = 0.7  # a correction that needs no other
+EXACT_PIXELS = 0.2  # one that is not worth making
 UNMOVED_LEVELS = 1.5  # mean difference; a pixel's shift of a page makes more
 RIM_PIXELS = 3  # a trim is uncertain by a line or two of the smaller picture that it was found in
 SAME_LEVELS, SAME_BARS = 24, 0.9  # how close two bars' grey is, and over what share of them
@@ -87,6 +85,12 @@ class CloserOverlap:
         alike = cv2.mean(unlike, bars)[0] <= 255 * (1 - SAME_BARS)
         return self.whole if alike else self.content
 
+    @property
+    def whole_cover(self) -> float:
+        """The share of a picture, its bars included, that lies in the other: the larger share."""
+        fine = self.fine.picture.to_unit @ inverse(self.matrix) @ self.coarse.picture.from_unit
+        return max(area_within(moved(UNIT_CORNERS, each)) for each in (fine, inverse(fine)))
+
     def toned(self, fine: Pixels) -> Pixels:
         """With the brightness and contrast of the coarser."""
         return cv2.addWeighted(fine, self.gain, fine, 0, self.offset)
@@ -107,7 +111,7 @@ class CloserOverlap:
         return warped(pixels, self.matrix, onto)
 
     def _within(self, fine: Matrix, coarse: Matrix) -> Pixels:
-        """Marks the overlap of a rectangle of each, which is given as a map from the unit square."""
+        """Marks the overlap of a rectangle of each, given as a map from the unit square."""
         masks = []
         for matrix in (self.matrix @ fine, coarse):
             rim = (RIM_PIXELS / np.hypot(*matrix[:2, :2] / matrix[2, 2])).clip(max=0.25)

@@ -72,7 +72,7 @@ def second_look(overlap: CloserOverlap) -> SecondLook | None:
         groups = [g for g in _groups(added > 0.5) if np.count_nonzero(g) >= SMALLEST_ADDITION]
         groups.sort(key=lambda where: -int(np.count_nonzero(where)))
         patches += [patch(kind, float(added[g].max()), g) for g in groups[:MOST_PATCHES]]
-    return SecondLook(tuple(patches), _recoloured_share(overlap))
+    return SecondLook(tuple(patches), _recoloured_share(overlap), round(overlap.whole_cover, 3))
 
 
 def _likelihoods(first: Pixels, second: Pixels) -> Floats:

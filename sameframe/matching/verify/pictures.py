@@ -95,7 +95,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
 
 
 def _might_be_hidden(overlap: Overlap, geometry: Geometry) -> bool:
-    """At any tolerance. Rounding must not take a pair over a threshold that it was not looked at for."""
+    """At any tolerance, by the figures as they are rounded and stored."""
     outer, inner = sorted([geometry.own_cover, geometry.other_cover])
     return (
         round(overlap.agreement, 3) >= LOOSEST.agreement

@@ -31,7 +31,7 @@ def contested_until_none(own: Fingerprint, others: Sequence[Fingerprint]) -> lis
 
 
 def contested_pixels(own: Fingerprint, other: Fingerprint) -> int:
-    """Where the two differ, and have as much detail as each other. What is laid on one seldom has."""
+    """Where the two differ and have as much detail as each other, as an overlay seldom does."""
     if own.digest == other.digest:
         return 0
     if (matrix := aligned(own, other)) is None:

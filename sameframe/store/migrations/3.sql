@@ -137,6 +137,8 @@ ALTER TABLE videos ADD COLUMN earlier TEXT;
 
 ALTER TABLE videos ADD COLUMN failure TEXT;
 
+ALTER TABLE videos ADD COLUMN numbering BLOB;
+
 -- NULL to publish the address. Otherwise its host, which must be public, or '' if that will not do.
 ALTER TABLE videos ADD COLUMN thumbnail_withheld TEXT;
 
