@@ -4,6 +4,7 @@ import io
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from sameframe import Library, compare
@@ -270,3 +271,25 @@ def test_closer_keyframes_fit_in_a_message(tmp_path, room):
     kept = footage(file, BUILT_IN_MODEL, room)
     assert room / 2 < len(encode(kept)) <= room
     assert any(keyframe.fingerprint.closer for keyframe in kept.keyframes)
+
+
+def test_format_2_pictures_are_judged_as_before_until_they_are_read_again(tmp_path, site):
+    pictures = {n: titled(f"Part {n}", (300, 120), 13) for n in ("17", "42", "56")}
+    site.routes.update({f"/{n}": encoded(picture, quality=85) for n, picture in pictures.items()})
+    uploads = [{"video_id": n, "thumbnail_url": f"{site.url}/{n}"} for n in pictures]
+    old = [
+        Fingerprinted(
+            n.encode(), Upload(**upload), replace(fingerprint_of(pictures[n]), closer=b"")
+        )
+        for n, upload in zip(pictures, uploads[:2], strict=False)
+    ]
+    run(data := tmp_path / "old", old)
+    with Library(data, allow_hosts=["127.0.0.1"]) as library:
+        assert causes(library.verdicts()) == ["first_of_its_kind", "17"]
+        expected = ["first_of_its_kind", "content_swapped", "content_swapped"]
+        assert causes(library.ingest(uploads)) == expected
+        library.ingest(uploads)
+        assert set(site.hits.values()) == {1}
+        library.remove("56")
+        library.rebuild()
+        assert causes(library.replay_verdicts(10))[:2] == expected[:2]

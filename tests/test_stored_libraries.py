@@ -1,5 +1,6 @@
 """Library folders that earlier releases made."""
 
+import io
 import json
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from PIL import Image, ImageDraw, ImageOps
 
 from sameframe import Library, Policy
 from sameframe.fingerprint.model_file import model_name
@@ -19,7 +21,7 @@ from tests.conftest import COMMAND, on_linux
 from tests.faults.mutations import filmed, frames
 from tests.histories import table
 from tests.libraries.reading import everything, holds
-from tests.support.commands import blots
+from tests.support.commands import blots, encoded
 from tests.test_disks import MORTAL
 
 STORED = Path(__file__).with_name("libraries")
@@ -187,3 +189,20 @@ def test_an_id_that_is_masked_today_still_names_its_video(upload, tmp_path, copi
         feed = (data / "feeds/KR/feed.json").read_text()
         assert ("https://b.example/v?***#id=" in feed, "Zq7sEcReT9" in feed) == (True, False)
         answers_to_its_whole_id(library, upload)
+
+
+def test_a_format_2_picture_gains_its_closer_picture_when_it_is_next_read(site, tmp_path):
+    data = unpacked("folder-2", tmp_path / "old library")
+    site.routes["/a"] = encoded(blots(1))
+    copy = encoded(ImageOps.pad(blots(1), (240, 180)))
+    ImageDraw.Draw(marked := Image.open(io.BytesIO(copy))).text((20, 40), "NEW", font_size=30)
+    with Library(data, allow_hosts=["127.0.0.1"]) as library:
+
+        def found():
+            [match] = [m for m in library.find(encoded(marked)) if m.video_id == "a"]
+            return [difference.kind for difference in match.differences]
+
+        before, verdict = found(), library.verdict("a")
+        [after] = library.ingest([{"video_id": "a", "thumbnail_url": f"{site.url}/a"}])
+        assert (before, found()) == ([], ["added"])
+        assert (after.status, library.verdict("a-small").duplicate_of) == (verdict.status, "a")
