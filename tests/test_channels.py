@@ -5,6 +5,7 @@ import pytest
 from sameframe import InputError
 from sameframe.demo.scenes import scene
 from tests.histories import table
+from tests.support.commands import spelled
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def again(upload):
     """One channel's thumbnail and running time, under new titles."""
     first = {seed: upload("", scene(seed), channel_id="c", duration_s=60) for seed in (1, 2)}
     return lambda numbers, seed=1: [
-        first[seed] | {"video_id": f"v{n}", "title": f"Title {n}"} for n in numbers
+        first[seed] | {"video_id": f"v{n}", "title": f"Title {spelled(n)}"} for n in numbers
     ]
 
 

@@ -50,7 +50,7 @@ def test_exif_orientation_is_not_an_edit(orientation, kind):
 
 
 def test_a_large_picture_is_decoded_small():
-    pixels, width, height = decode(encoded(PICTURE.resize((4000, 2250))))
+    pixels, width, height = decode(encoded(PICTURE.resize((4000, 2250))))[:3]
     assert (pixels.shape, width, height) == ((282, 500, 3), 4000, 2250)
 
 

@@ -12,6 +12,8 @@ from sameframe.media.decode import Pixels
 # counted, and a page of small print gets up to MOST_PIXELS.
 BUSY_PIXELS, MOST_PIXELS = 130_000, 480_000
 NOT_WORTH_SCALING = 0.95
+PICTURE_BYTES, PAGE_BYTES = 14_000, 40_000  # the first keeps a stored thumbnail under 20 kB
+BYTES_EXPONENT, COARSEST = 1.3, 3  # steps twice as coarse take about 0.6 of the bytes
 
 # JPEG's usual tables suit the eye, and spend least on the fine detail that print is made of. On
 # 150 training thumbnails these flatter ones give 1.4 dB more for the same bytes, 12.5 kB each.
@@ -39,9 +41,16 @@ def sized(pixels: Pixels, wanted: int) -> Pixels:
     return cv2.resize(pixels, size, interpolation=way)
 
 
-def write_closer(pixels: Pixels) -> bytes:
-    jpeg = io.BytesIO()
-    Image.fromarray(pixels).save(jpeg, "JPEG", qtables=_TABLES, optimize=True)
+def write_closer(pixels: Pixels, flat: bool = False) -> bytes:
+    """A picture with very much detail is written more coarsely, to stay near the usual size."""
+    jpeg = _jpeg(pixels, 1)
+    excess = len(jpeg) / (PAGE_BYTES if flat else PICTURE_BYTES)
+    return _jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST)) if excess > 1.1 else jpeg
+
+
+def _jpeg(pixels: Pixels, coarseness: float) -> bytes:
+    tables = [[min(255, round(step * coarseness)) for step in table] for table in _TABLES]
+    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", qtables=tables, optimize=True)
     return jpeg.getvalue()
 
 

@@ -45,7 +45,7 @@ def with_closer(described: Fingerprint, decoded: Decoded) -> Fingerprint:
     box = Box(*(round(x) for x in (left * columns, top * rows, right * columns, bottom * rows)))
     busy = described.edge_density > BUSY_EDGES and described.plain_share < SOME_GROUND
     flat = not busy and is_flat(box.of(pixels))
-    return replace(described, closer=write_closer(pixels), flat=flat)
+    return replace(described, closer=write_closer(pixels, flat), flat=flat)
 
 
 def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprint:

@@ -62,8 +62,9 @@ class SecondLook(Struct, frozen=True, array_like=True):
     """Two aligned closer pictures."""
 
     patches: tuple[Patch, ...]
-    recoloured_share: float  # of the overlap, bars included, with no allowance for grading
-    whole_cover: float  # the share that lies in the overlap, bars included; of the more covered
+    # Only where either is a flat graphic or a document. Both count their bars as part of them.
+    recoloured_share: float | None = None  # of the overlap, beyond a change of tone or to grey
+    whole_cover: float | None = None  # the share that lies in the overlap, of the more covered
 
 
 class Comparison(Struct, frozen=True, array_like=True):
@@ -89,7 +90,6 @@ class Comparison(Struct, frozen=True, array_like=True):
     # None if either has no closer picture, or if no tolerance would hide one behind the other.
     # It takes the place of `swapped`.
     look: SecondLook | None = None
-    flat: bool = False  # either is a flat graphic or a document
     seconds_apart: float | None = None  # between the times at which they were taken
 
 

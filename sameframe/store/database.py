@@ -24,7 +24,7 @@ from sameframe.store.schema import migrate, pending_migrations
 IN_MEMORY = Path(":memory:")
 BUSY_S = 60  # another process holds the write lock for one batch at a time
 RETRY_S = 0.02
-PAGE_BYTES = 16384  # four fingerprints; the default page would hold one and waste the rest
+PAGE_BYTES = 4096  # pages of 16 kB would waste 2 kB more beside each fingerprint
 MOST_PARAMETERS = 32_000  # SQLite's limit is 32,766
 
 log = logging.getLogger(__name__)

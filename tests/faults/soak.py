@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ImageOps
 
 from tests.faults.mutations import filmed, frames, mutated
-from tests.support.commands import Server, blots, encoded, expect, server
+from tests.support.commands import Server, blots, encoded, expect, server, spelled
 from tests.support.site import Request, Site, cut_short
 
 UPLOADS_A_ROUND = 20
@@ -91,7 +91,7 @@ def _round(api: Server, site: str, number: int, dice: Random, tally: Counter[str
     for n in range(first + 1, first + UPLOADS_A_ROUND):
         path = dice.choices(["picture", "damaged", "cut", "absent", "video"], [92, 3, 2, 2, 1])[0]
         name = "video_url" if path == "video" else "thumbnail_url"
-        about = {"title": f"Blots {n}", "region": dice.choice(["JP", "US"]), "channel_id": n % 97}
+        about = {"title": f"Blots {spelled(n)}", "region": dice.choice(["JP", "US"]), "channel_id": n % 97}
         uploads.append({"video_id": f"v{n}", name: f"{site}/{path}?{n}", **about})
     ask("uploads", "/api/uploads", json.dumps(uploads).encode(), 202)
     tally["uploads"] += len(uploads) - 1

@@ -138,6 +138,11 @@ def write_uploads(file: Path, uploads: Iterable[Mapping[str, object]]) -> Path:
     return file
 
 
+def spelled(number: int) -> str:
+    """For a title of its own. Titles that differ only in a number keep a copy visible."""
+    return "".join("bcdfghjknp"[int(digit)] + "a" for digit in str(number))
+
+
 def stream(folder: Path, count: int) -> Path:
     """Every third upload is a mirrored copy of an earlier one."""
     dice, uploads = Random(count), []
@@ -146,7 +151,7 @@ def stream(folder: Path, count: int) -> Path:
         if number % 3 == 2:
             picture = ImageOps.mirror(blots(dice.randrange(0, number, 3)))
         picture.save(folder / f"{number}.jpg")
-        about = {"title": f"Blots {number}", "region": "JP", "seen_at": "2026-01-01"}
+        about = {"title": f"Blots {spelled(number)}", "region": "JP", "seen_at": "2026-01-01"}
         uploads.append({"video_id": f"v{number}", "thumbnail_url": f"{number}.jpg", **about})
     return write_uploads(folder / "uploads.jsonl", uploads)
 

@@ -35,22 +35,18 @@ def look_doubt(
     for patch in replacements(look, limits):
         if not _is_excused(patch, support):
             return MatchReason("content_swapped", _REPLACED[patch.kind])
-    additions = [[p for p in look.patches if p.kind == kind] for kind in ("added", "missing")]
-    if (
-        support == "none"
-        and min(sum(p.share for p in each) for each in additions) > limits.own_additions
-    ):
+    added, missing = ([p for p in look.patches if p.kind == kind] for kind in ("added", "missing"))
+    lesser = min(sum(patch.share for patch in each) for each in (added, missing))
+    if support == "none" and lesser > limits.own_additions:
         return MatchReason("own_additions", "each has something that the other lacks")
+    if support == "motion" or look.whole_cover is None or look.recoloured_share is None:
+        return None
     # Stripes and stars are shared by chance, and an emblem is all that tells two flags apart.
     if (
-        support != "motion"
-        and comparison.flat
-        and (
-            min(comparison.own_cover, comparison.other_cover) < limits.flat_cover
-            or look.whole_cover < limits.inner_cover
-            or look.recoloured_share > limits.flat_recoloured
-            or not all(is_marginal(p) or p.share < SPECK for each in additions for p in each)
-        )
+        min(comparison.own_cover, comparison.other_cover) < limits.flat_cover
+        or look.whole_cover < limits.inner_cover
+        or look.recoloured_share > limits.flat_recoloured
+        or not all(is_marginal(patch) or patch.share < SPECK for patch in added + missing)
     ):
         return MatchReason("graphic_differs", "the graphics do not agree over the whole of both")
     return None

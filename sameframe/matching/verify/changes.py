@@ -141,6 +141,11 @@ def compare_colour(overlap: Overlap, untouched: Mask, plain: bool) -> Colour:
     return Colour(shift, misfit, greyed=False)
 
 
+def is_colourless(rgb: Pixels) -> bool:
+    """Grey or sepia."""
+    return min(rgb.shape[:2]) >= STEP and _tone(_chroma(rgb).ravel()) < 2
+
+
 def _bleed(chroma: Chroma) -> Floats:
     """JPEG smears colour across edges, by a share of the step there."""
     parts = chroma[..., None].view(np.float32)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sameframe.fingerprint.model import open_session
+from sameframe.matching.verify.changes import is_colourless
 from sameframe.matching.verify.closer import CloserOverlap
 from sameframe.matching.verify.overlap import NEIGHBOURS, Floats, Mask
 from sameframe.media.decode import Pixels
@@ -40,7 +41,7 @@ def model_input(first: Pixels, second: Pixels) -> Pixels:
     return planes
 
 
-def second_look(overlap: CloserOverlap) -> SecondLook | None:
+def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     """None if the two have too little in common to look at."""
     left, top, width, height = cv2.boundingRect(overlap.inside)
     if min(width, height) < CELL:
@@ -72,6 +73,8 @@ def second_look(overlap: CloserOverlap) -> SecondLook | None:
         groups = [g for g in _groups(added > 0.5) if np.count_nonzero(g) >= SMALLEST_ADDITION]
         groups.sort(key=lambda where: -int(np.count_nonzero(where)))
         patches += [patch(kind, float(added[g].max()), g) for g in groups[:MOST_PATCHES]]
+    if not flat:
+        return SecondLook(tuple(patches))
     return SecondLook(tuple(patches), _recoloured_share(overlap), round(overlap.whole_cover, 3))
 
 
@@ -88,7 +91,10 @@ def _groups(cells: Mask) -> Iterator[Mask]:
 
 def _recoloured_share(overlap: CloserOverlap) -> float:
     """Edges and fine print are left out, which a blur or JPEG may change as much."""
-    first, second = (np.ascontiguousarray(rgb[1::3, 1::3]) for rgb in overlap.rgb)
-    alike = cv2.inRange(cv2.absdiff(first, second), (0, 0, 0), (OTHER_COLOUR,) * 3)
+    fine, coarse, whole = (np.ascontiguousarray(x[1::3, 1::3]) for x in (*overlap.rgb, overlap.whole))
+    pair = [overlap.toned(fine), coarse]
+    if any(is_colourless(each) for each in (fine, coarse)):
+        pair = [cv2.cvtColor(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for x in pair]
+    alike = cv2.inRange(cv2.absdiff(*pair), (0, 0, 0), (OTHER_COLOUR,) * 3)
     unlike = cv2.morphologyEx(cv2.bitwise_not(alike), cv2.MORPH_OPEN, NEIGHBOURS)
-    return round(cv2.mean(unlike, np.ascontiguousarray(overlap.whole[1::3, 1::3]))[0] / 255, 4)
+    return round(cv2.mean(unlike, whole)[0] / 255, 4)

@@ -61,7 +61,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     geometry = read_geometry(own, other, sketches, overlap.matrix)
     look = None
     if own.closer and other.closer and _might_be_hidden(overlap, geometry):
-        look = second_look(CloserOverlap(own, other, overlap.matrix))
+        look = second_look(CloserOverlap(own, other, overlap.matrix), own.flat or other.flat)
     changes = find_changes(overlap, plain, look_for_swaps=look is None)
     colour = compare_colour(overlap, changes.untouched, plain)
     shown: dict[Edit, bool] = {
@@ -89,7 +89,6 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
         edits=(*geometry.edits, *(edit for edit, found in shown.items() if found)),
         area=geometry.area,
         look=look,
-        flat=own.flat or other.flat,
         seconds_apart=_seconds_apart(own.taken_at, other.taken_at),
     )
 
