@@ -20,10 +20,12 @@ BYTES_EXPONENT, COARSEST = 1.3, 3  # steps twice as coarse take about 0.6 of the
 _FREQUENCIES = [across + down for down in range(8) for across in range(8)]
 _TABLES = [[24 + 3 * f for f in _FREQUENCIES], [32 + 14 * f for f in _FREQUENCIES]]
 
-# Measured on 100 pictures of each kind: nine flags and receipts in ten have less shading than this,
-# and nineteen catalogue shots in twenty have more, as do nearly all thumbnails and photographs.
-MOST_SHADED = 0.033
-EVEN_LEVELS, SHARP_LEVELS, GROUND_LEVELS = 2, 56, 24
+# Measured on about 100 pictures of each kind: over nine flags and receipts in ten have less shading
+# than this, and 98% of catalogue shots and thumbnails have more.
+MOST_SHADED = 0.015
+LEAST_EVEN = 0.5  # or a texture that is all edges would pass
+EVEN_LEVELS, GRAIN_LEVELS, SHARP_LEVELS = 3, 10, 56  # between neighbours; paper has grain
+GROUND_LEVELS = 24
 
 
 def closer_pixels(busy_share: float) -> int:
@@ -43,12 +45,12 @@ def sized(pixels: Pixels, wanted: int) -> Pixels:
 
 def write_closer(pixels: Pixels, flat: bool = False) -> bytes:
     """A picture with very much detail is written more coarsely, to stay near the usual size."""
-    jpeg = _jpeg(pixels, 1)
+    jpeg = as_jpeg(pixels, 1)
     excess = len(jpeg) / (PAGE_BYTES if flat else PICTURE_BYTES)
-    return _jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST)) if excess > 1.1 else jpeg
+    return as_jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST)) if excess > 1.1 else jpeg
 
 
-def _jpeg(pixels: Pixels, coarseness: float) -> bytes:
+def as_jpeg(pixels: Pixels, coarseness: float) -> bytes:
     tables = [[min(255, round(step * coarseness)) for step in table] for table in _TABLES]
     Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", qtables=tables, optimize=True)
     return jpeg.getvalue()
@@ -60,9 +62,10 @@ def is_flat(pixels: Pixels) -> bool:
         return False
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    steepest = cv2.dilate(steps, np.ones((7, 7), np.uint8))
+    steepest = cv2.dilate(steps, np.ones((11, 11), np.uint8))
     grey, steps, steepest = grey[::2, ::2], steps[::2, ::2], steepest[::2, ::2]
     ground = int(np.bincount(grey[::2, ::2].ravel() // 8).argmax()) * 8 + 4
     off_ground = (grey < ground - GROUND_LEVELS) | (grey > ground + GROUND_LEVELS)
     shaded = (steps > EVEN_LEVELS) & (steepest < SHARP_LEVELS) & off_ground
-    return bool(np.count_nonzero(shaded) <= MOST_SHADED * shaded.size)
+    even = steps <= np.where(off_ground, EVEN_LEVELS, GRAIN_LEVELS)
+    return bool(shaded.mean() <= MOST_SHADED and even.mean() >= LEAST_EVEN)

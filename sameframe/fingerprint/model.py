@@ -71,9 +71,10 @@ class Model:
                 "with `sameframe rebuild --model built-in --into DIR`"
             )
 
-    def describe(self, pixels: Pixels, zooms: bool = False) -> Description:
-        square, (height, width) = _squashed(pixels, ZOOM_SIDE), pixels.shape[:2]
-        views = [_squashed(square, MODEL_SIDE)]
+    def describe(self, pixels: Pixels, zooms: bool = False, plain: bool = False) -> Description:
+        """A `plain` picture may be lines of print, which only averaging shrinks reliably."""
+        square, (height, width) = _squashed(pixels, ZOOM_SIDE, plain), pixels.shape[:2]
+        views = [_squashed(square, MODEL_SIDE, plain)]
         if zooms and width >= height:  # the commonest crop of all is worth a pass of its own
             margin = min(round((width - height * UPRIGHT) / 2), (width - 1) // 2)
             views.append(_squashed(pixels[:, margin : width - margin], MODEL_SIDE))
@@ -87,9 +88,9 @@ class Model:
         return Description(code, layout, zoomed + upright, square)
 
 
-def _squashed(pixels: Pixels, side: int) -> Pixels:
+def _squashed(pixels: Pixels, side: int, averaged: bool = False) -> Pixels:
     """Interpolating takes a quarter of the time of averaging, and misses little at these sizes."""
-    way = cv2.INTER_AREA if max(pixels.shape) > 2.5 * side else cv2.INTER_LINEAR
+    way = cv2.INTER_AREA if averaged or max(pixels.shape) > 2.5 * side else cv2.INTER_LINEAR
     return cv2.resize(pixels, (side, side), interpolation=way)
 
 

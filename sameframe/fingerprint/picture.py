@@ -15,7 +15,7 @@ from sameframe.media.decode import Decoded, Pixels, decode
 from sameframe.media.files import read_file
 from sameframe.media.limits import MAX_PICTURE_BYTES
 from sameframe.media.trim import FLAT_LEVELS, Box, content_box
-from sameframe.schemas.fingerprint import Fingerprint
+from sameframe.schemas.fingerprint import PLAIN_SHARE, Fingerprint
 
 EDGE_LEVELS = 8  # between neighbouring pixels of the sketch
 EMPTY_LEVELS = 8
@@ -54,7 +54,9 @@ def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprin
     pixels = box.of(whole)
     small = shrink(pixels)
     grey, sketch = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), write_sketch(small)
-    code, layout, zooms, square = model.describe(pixels, zooms=bool(file))
+    plain_share = _plain_share(small)
+    plain = bool(file) and plain_share >= PLAIN_SHARE
+    code, layout, zooms, square = model.describe(pixels, zooms=bool(file), plain=plain)
     phash = dhash = regions = b""
     if file:
         levels = cv2.cvtColor(square, cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -74,7 +76,7 @@ def _described(decoded: Decoded, model: Model, file: bytes | None) -> Fingerprin
         content=(box.left / columns, box.top / rows, box.right / columns, box.bottom / rows),
         variance=float(cv2.meanStdDev(grey)[1][0, 0] ** 2),
         edge_density=_edge_density(grey),
-        plain_share=_plain_share(small),
+        plain_share=plain_share,
         zooms=zooms,
         askew=_is_askew(grey),
         taken_at=decoded.taken_at,

@@ -62,7 +62,7 @@ class SecondLook(Struct, frozen=True, array_like=True):
     """Two aligned closer pictures."""
 
     patches: tuple[Patch, ...]
-    # Only where either is a flat graphic or a document. Both count their bars as part of them.
+    # Only for two flat graphics or documents, whose bars count as part of them.
     recoloured_share: float | None = None  # of the overlap, beyond a change of tone or to grey
     whole_cover: float | None = None  # the share that lies in the overlap, of the more covered
 

@@ -91,7 +91,11 @@ def _round(api: Server, site: str, number: int, dice: Random, tally: Counter[str
     for n in range(first + 1, first + UPLOADS_A_ROUND):
         path = dice.choices(["picture", "damaged", "cut", "absent", "video"], [92, 3, 2, 2, 1])[0]
         name = "video_url" if path == "video" else "thumbnail_url"
-        about = {"title": f"Blots {spelled(n)}", "region": dice.choice(["JP", "US"]), "channel_id": n % 97}
+        about = {
+            "title": f"Blots {spelled(n)}",
+            "region": dice.choice(["JP", "US"]),
+            "channel_id": n % 97,
+        }
         uploads.append({"video_id": f"v{n}", name: f"{site}/{path}?{n}", **about})
     ask("uploads", "/api/uploads", json.dumps(uploads).encode(), 202)
     tally["uploads"] += len(uploads) - 1

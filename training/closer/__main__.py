@@ -42,9 +42,9 @@ LAYERS = [
 ]
 SIZES = [(128, 128), (192, 112), (192, 112), (256, 144)]
 BATCH_PIXELS = 640_000
-FRESH = 1 / 3  # of a batch; drawing a pair takes longer than learning from it
+FRESH = 0.4  # of a batch; drawing a pair takes longer than learning from it
 KEPT = 5000  # pairs of each size, to learn from again: mostly those that it got wrong
-EASY_KEPT = 0.1
+EASY_KEPT = 0.15
 TEXTS = 6000
 SAMPLES = 384  # from which the exported layers take their ranges
 
@@ -80,7 +80,10 @@ def varied(dice: Random, example: Example) -> tuple[Pixels, Pixels]:
 
 
 def losses_of(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    """For each pair. One cell stops a hide, so the likeliest counts as well as them all."""
+    """For each pair. One cell stops a hide, so the likeliest counts as well as them all.
+
+    A whole picture has several times the cells of a pair, in any of which one may be imagined.
+    """
     replaced = logits[:, CHARACTERS:].logsumexp(1) - logits[:, :CHARACTERS].logsumexp(1)
     truly, not_so = labels >= CHARACTERS, (labels < CHARACTERS) & (labels != EITHER)
     found = replaced.masked_fill(~truly, -30).amax((1, 2))
@@ -91,7 +94,7 @@ def losses_of(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
             (1, 2)
         ),
         "missed": 1.5 * functional.softplus(-found) * truly.any((1, 2)),
-        "imagined": 1.5 * functional.softplus(imagined),
+        "imagined": 3 * functional.softplus(imagined),
     }
 
 
@@ -123,7 +126,9 @@ def main() -> None:
         each = losses_of(logits, labels.long())
         hardness = torch.stack([*each.values()]).sum(0).tolist()
         kept[size] += [
-            e for e, hard in zip(fresh, hardness, strict=False) if hard + EASY_KEPT > dice.random()
+            e
+            for e, hard in zip(fresh, hardness, strict=False)
+            if hard / 2 + EASY_KEPT > dice.random()
         ]
         return {name: loss.mean() for name, loss in each.items()}
 

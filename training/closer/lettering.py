@@ -20,6 +20,7 @@ LATIN_FAMILIES = [
     *("BebasNeue-*", "BebasNeue-Bold*", "LeagueSpartan-*", "ComicNeue-*", "FreeSans*"),
     *("FreeSerif*", "FreeMono*", "NotoSans-*", "NotoSerifDisplay-*", "NotoSansCJK-*"),
 ]
+LIKE_DIGITS = ["38", "68", "89", "08", "56", "17", "39", "06", "35", "58", "09", "27"]
 LABELS = ["", "", "", "#", "EP ", "Part ", "Day ", "VOL. ", "No. ", "S2 E", "$", "Week "]
 
 Texts = list[Pixels]  # how much of each pixel is ink, on canvases of one size
@@ -67,6 +68,8 @@ class Writer:
         places = [n for n, each in enumerate(form) if each == "0"]
         for place in {dice.choice(places) for _ in range(dice.choice([1, 1, 1, 3]))}:
             second[place] = dice.choice(digits.replace(first[place], ""))
+            if dice.random() < 0.4:
+                first[place], second[place] = dice.choice(LIKE_DIGITS)
         return "".join(first), "".join(second)
 
     def _script(self) -> tuple[ImageFont.FreeTypeFont, str]:
@@ -143,12 +146,13 @@ class Style:
 def any_style(dice: Random, smallest: float, largest: float) -> Style:
     size = smallest * (largest / smallest) ** dice.random()
     ink = dice.choice([(255, 255, 255), any_colour(dice), any_colour(dice)])
+    contrasting = (0, 0, 0) if sum(ink) > 300 else (255, 255, 255)
     outlined = size > 10 and dice.random() < 0.45
     return Style(
         size,
         ink,
         any_colour(dice) if dice.random() < 0.1 else None,
-        dice.choice([(0, 0, 0), (0, 0, 0), (255, 255, 255), any_colour(dice)]),
+        dice.choice([contrasting, contrasting, contrasting, any_colour(dice)]),
         dice.randint(1, max(2, round(size / 12))) if outlined else 0,
         dice.randint(2, 7) if size > 14 and dice.random() < 0.2 else 0,
         dice.choice([1, 1, dice.uniform(0.6, 1.25)]),

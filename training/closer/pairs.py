@@ -6,8 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from sameframe.fingerprint.closer import write_closer
+from sameframe.fingerprint.closer import as_jpeg
 from sameframe.fingerprint.sketch import read_sketch
 from sameframe.matching.verify.differences import (
     CELL,
@@ -26,10 +27,13 @@ from training.stickers import any_colour
 
 Pair = list[Pixels]
 Mask = NDArray[np.bool_]
+Labels = NDArray[np.int8]
 
 EITHER = -1  # a cell for which no answer is wrong
-REPLACED_SHARE = 0.45
+REPLACED_SHARE = 0.5
 NOTICEABLE_LEVELS, FAINT_LEVELS = 26, 6  # once the pair is as blurred as the worse of the two
+LEGIBLE_LEVELS, BROAD_CELLS = 22, 10
+INSET = 28  # pixels from the edge; half of a replacement may look like an addition
 FEWEST_PIXELS = 3  # in one cell, for a difference to show there
 
 
@@ -39,7 +43,7 @@ class Pairs:
         grain = np.random.default_rng(self.dice.getrandbits(32)).normal(0, 1, (512, 512, 3))
         self.grain = grain.astype(np.float32)
 
-    def draw(self, width: int, height: int) -> tuple[Pair, NDArray[np.int8]]:
+    def draw(self, width: int, height: int) -> tuple[Pair, Labels]:
         dice, studio = self.dice, self.studio
         replaced = dice.random() < REPLACED_SHARE
         pair, kind, at = self._pictures(width, height, replaced)
@@ -59,7 +63,7 @@ class Pairs:
                 on_top = not replaced and side == sides[0] and dice.random() < 0.5
                 near = at[0] + dice.randint(-30, 30), at[1] + dice.randint(-14, 14)
                 spot = np.clip(near, 0, (width - 1, height - 1)).tolist()
-                studio.add_to(pair[side], (spot[0], spot[1]) if on_top else studio.point(before))
+                studio.add_to(pair[side], (spot[0], spot[1]) if on_top else None)
                 chance *= 0.25
             if chance not in chances:
                 added = _difference(before, pair[side], 0)
@@ -76,12 +80,15 @@ class Pairs:
         graded = dice.choice([0, 1, None, None, None])
         worn = [self._worn(pair[n], blurs[n], n == graded) for n in (0, 1)]
         worn[0] = self._misaligned(worn[0])
-        if dice.random() < 0.15:  # the edge of the overlap, beyond which both are black
+        if dice.random() < 0.1:  # the edge of the overlap, beyond which both are black
             inside = np.full((height, width), 255, np.uint8)
-            edge = studio.point(inside), (1000, 60), dice.choice([0, 90, dice.uniform(0, 180)])
-            cv2.fillConvexPoly(inside, cv2.boxPoints(edge).astype(np.int32), 0)
+            degrees = dice.choice([0, 90, dice.uniform(0, 180)])
+            edge = cv2.boxPoints((dice.choice([(0, 0), (width, height)]), (1000, 70), degrees))
+            cv2.fillConvexPoly(inside, edge.astype(np.int32), 0)
             worn = [cv2.copyTo(each, inside) for each in worn]
             labels[_around(_cells(inside == 0)) & (labels != SAME)] = EITHER
+        if replaced and not _is_legible(worn, labels):
+            labels[labels == kind] = EITHER
         return worn, labels
 
     def _pictures(self, width: int, height: int, replaced: bool) -> tuple[Pair, int, Point]:
@@ -96,17 +103,19 @@ class Pairs:
         at = studio.point(base)
         for _ in range(dice.choice([0, 0, 1, 1, 2])):
             at = self._write([base], [studio.text()])
-        if dice.random() < 0.15:
-            lay(base, studio.badge(dice.uniform(15, 90)), *(at := studio.point(base)))
+        if dice.random() < 0.1:
+            lay(base, studio.badge(dice.uniform(15, 90)), *studio.point(base))
         pair = [base, base.copy()]
         if not replaced:
             return pair, SAME, at
         if (kind := dice.random()) < 0.45:
             return pair, CHARACTERS, self._write(pair, dice.choice(studio.characters))
-        if kind < 0.7:
+        if kind < 0.72:
             return pair, WORDS, self._other_words(pair)
-        if kind < 0.78:
+        if kind < 0.76:
             return pair, WORDS, self._other_logo(pair)
+        if kind < 0.81:
+            return pair, SCENE, self._other_drawing(pair)
         return pair, SCENE, self._other_scene(pair)
 
     def _pages(self, width: int, height: int, replaced: bool) -> tuple[Pair, int, Point]:
@@ -114,7 +123,7 @@ class Pairs:
         page, style = studio.paper(width, height)
         pair, step = [page, page.copy()], style.size * dice.uniform(1.15, 3)
         kind = dice.choice([CHARACTERS, CHARACTERS, WORDS])
-        lines = [*np.arange(dice.uniform(0, step), height, step)]
+        lines = [*np.arange(dice.uniform(0.5, 1) * style.size, height - style.size / 2, step)]
         changed = dice.sample(lines, dice.choice([1, 1, min(3, len(lines))])) if replaced else []
         ruled, at = dice.random() < 0.2, studio.point(page)
         for y in lines:
@@ -138,13 +147,13 @@ class Pairs:
     def _write(self, pair: Pair, texts: Pair) -> Point:
         """In one style, and perhaps on a plate that both have."""
         dice, (rows, columns) = self.dice, pair[0].shape[:2]
-        style = any_style(dice, 8, dice.choice([30, 110]))
+        style = any_style(dice, 7, dice.choice([16, 40, 110]))
         stickers = [style.draw(text) for text in texts]
         height, width = stickers[0].shape[:2]
-        y = dice.randrange(4, rows - 4)
+        y = dice.randrange(margin := min(INSET, 4 + height // 2), rows - margin)
         # Where they differ is put on the canvas, though the rest of a long text may not be.
         differ = np.flatnonzero(cv2.absdiff(stickers[0], stickers[-1]).max((0, 2)) > 60).tolist()
-        spot = dice.randrange(4, columns - 4)
+        spot = dice.randrange(margin, columns - margin)
         x = spot + width // 2 - dice.choice(differ or range(width))
         if dice.random() < 0.35 and not style.degrees:
             size = height + dice.randint(0, 24), dice.choice([2000, width + dice.randint(2, 40)])
@@ -164,7 +173,11 @@ class Pairs:
         if dice.random() < 0.8:
             return self._write(pair, dice.choice(studio.words))
         # Two channels' subtitles, or a title that was set again in another size.
-        bare, (x, y), style = [pair[0].copy()] * 2, studio.point(pair[0]), any_style(dice, 10, 70)
+        bare, (x, y), style = (
+            [pair[0].copy()] * 2,
+            studio.point(pair[0], INSET),
+            any_style(dice, 10, 70),
+        )
         for picture in pair:
             style = replace(style, size=style.size * dice.uniform(0.75, 1.3))
             own = dice.choice([style, any_style(dice, style.size, style.size)])
@@ -174,7 +187,7 @@ class Pairs:
 
     def _other_logo(self, pair: Pair) -> Point:
         dice, studio, bare = self.dice, self.studio, [pair[0].copy()] * 2
-        at, side, drawn = studio.point(pair[0]), dice.uniform(14, 100), dice.random() < 0.3
+        at, side, drawn = studio.point(pair[0], INSET), dice.uniform(14, 100), dice.random() < 0.3
         for picture in pair:
             if drawn:
                 studio.shape(picture, at, round(side / 2))
@@ -183,10 +196,38 @@ class Pairs:
         self._contested = _both_differ(pair, bare)
         return at
 
+    def _other_drawing(self, pair: Pair) -> Point:
+        """One outline with other features in it, as two cartoon faces or two crests have."""
+        dice, studio, bare = self.dice, self.studio, [pair[0].copy()] * 2
+        (x, y), reach = studio.point(pair[0], INSET), dice.randint(18, 60)
+        outline = x, y, reach, round(reach * dice.uniform(0.9, 1.4))
+        features = [
+            (
+                dice.uniform(-0.6, 0.6),
+                dice.uniform(-0.7, 0.7),
+                dice.uniform(0.06, 0.3),
+                any_colour(dice),
+            )
+            for _ in range(dice.randint(3, 6))
+        ]
+        ground = any_colour(dice)
+        for picture in pair:
+            shade = np.multiply(ground, dice.uniform(0.6, 1)).tolist()
+            cv2.ellipse(picture, outline[:2], outline[2:], 0, 0, 360, shade, -1, cv2.LINE_AA)
+            for across, down, size, colour in features:
+                at = [
+                    round(c + reach * (d + dice.gauss(0, 0.12)))
+                    for c, d in ((x, across), (y, down))
+                ]
+                axes = [max(2, round(reach * size * dice.uniform(0.6, 1.5))) for _ in "xy"]
+                cv2.ellipse(picture, at, axes, 0, 0, 360, colour, -1, cv2.LINE_AA)
+        self._contested = _both_differ(pair, bare)
+        return x, y
+
     def _other_scene(self, pair: Pair) -> Point:
         """Another figure or panel in one place; or the same one, placed anew."""
         dice, studio = self.dice, self.studio
-        at, side = studio.point(pair[0]), 36 * 8 ** dice.random()
+        at, side = studio.point(pair[0], INSET), 36 * 8 ** dice.random()
         width, height = round(side), round(side * dice.uniform(0.7, 1.5))
         outline, photo = studio.outline(width, height), studio.photo(width, height)
         for picture in pair[: dice.choice([1, 2, 2, 2]) if side > 80 else 2]:
@@ -220,7 +261,7 @@ class Pairs:
             small = self._encoded(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=way))
             way = dice.choice([cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC])
             picture = cv2.resize(small, (columns, rows), interpolation=way)
-        if (kind := dice.random()) < 0.05:
+        if (kind := dice.random()) < 0.06:
             top, left = dice.randrange(512 - rows), dice.randrange(512 - columns)
             grain = self.grain[top : top + rows, left : left + columns]
             picture = cv2.addWeighted(picture, 1, grain, dice.uniform(3, 26), 0, dtype=cv2.CV_8U)
@@ -230,12 +271,14 @@ class Pairs:
                 dice.uniform(0.5, 3),
             )
             picture = cv2.addWeighted(picture, 1 + gain, soft, -gain, 0)
-        elif kind < 0.12:
-            step = dice.randint(16, 64)
-            picture = picture // step * step + min(step // 2, 255 % step)
+        elif kind < 0.125:
+            picture = np.asarray(
+                Image.fromarray(picture).quantize(dice.randint(8, 40), 2).convert("RGB")
+            )
         for _ in range(dice.choice([0, 0, 1, 1, 1, 3]) if dice.random() < 0.6 else 0):
             picture = self._off_grid(self._encoded, picture)
-        return self._off_grid(lambda pixels: read_sketch(write_closer(pixels)), picture)
+        coarseness = dice.choice([1, 1, 1, dice.uniform(1, 2)])
+        return self._off_grid(lambda pixels: read_sketch(as_jpeg(pixels, coarseness)), picture)
 
     def _off_grid(self, encode: Callable[[Pixels], Pixels], picture: Pixels) -> Pixels:
         """A crop or a bar moves JPEG's blocks."""
@@ -285,3 +328,18 @@ def _both_differ(pair: Pair, bare: Pair) -> Mask:
         for picture, under in zip(pair, bare, strict=True)
     )
     return first & second
+
+
+def _is_legible(pair: Pair, labels: Labels) -> bool:
+    """Whether a replacement still stands out from the wear. If not, the model would learn to take
+    wear for one.
+    """
+    replaced = labels >= CHARACTERS
+    if not replaced[1:-1, 1:-1].any():
+        return False
+    first, second = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in pair)
+    change = cv2.GaussianBlur(first - second, (0, 0), 1) - cv2.blur(first - second, (21, 21))
+    peaks = np.abs(change).reshape(len(labels), CELL, -1, CELL).max((1, 3))
+    wear = peaks[labels == SAME].max(initial=0)
+    broad = np.count_nonzero(replaced) >= BROAD_CELLS
+    return bool(peaks[replaced].max() >= max(LEGIBLE_LEVELS, wear * (0.8 if broad else 1.25)))

@@ -25,8 +25,9 @@ class Studio:
     def text(self) -> Pixels:
         return self.dice.choice(self.dice.choice([self.words, self.words, self.characters]))[0]
 
-    def point(self, canvas: Pixels) -> Point:
-        return self.dice.randrange(canvas.shape[1]), self.dice.randrange(len(canvas))
+    def point(self, canvas: Pixels, inset: int = 0) -> Point:
+        y, x = (self.dice.randrange(inset, side - inset) for side in canvas.shape[:2])
+        return x, y
 
     def photo(self, width: int, height: int) -> Pixels:
         """Part of a real picture, mostly at the scale that it is kept at."""
@@ -44,8 +45,8 @@ class Studio:
         dice = self.dice
         ends = [any_colour(dice) for _ in range(dice.choice([1, 1, 2]))]
         canvas = cv2.resize(np.array([ends], np.uint8), (width, height))
-        for _ in range(dice.randint(0, 5)):
-            self.shape(canvas, self.point(canvas), dice.randint(8, 120))
+        for _ in range(dice.randint(0, dice.choice([5, 30]))):
+            self.shape(canvas, self.point(canvas), round(3 * 40 ** dice.random()))
         return canvas
 
     def shape(self, canvas: Pixels, at: Point, reach: int) -> None:
@@ -88,20 +89,20 @@ class Studio:
         hill = cv2.resize(np.pad(bumps, 1), (width, height), interpolation=cv2.INTER_CUBIC)
         return cv2.blur((hill > 0.35).astype(np.uint8) * 255, (dice.choice([2, 2, 9]),) * 2)
 
-    def add_to(self, canvas: Pixels, at: Point) -> None:
-        """Something that leaves a picture a copy."""
+    def add_to(self, canvas: Pixels, words_at: Point | None) -> None:
+        """Something that leaves a picture a copy: over those words, or anywhere."""
         ways = {
             self._caption: 8,
             self._banner: 4,
-            self._sticker: 3,
+            self._sticker: 4,
             self._censor: 2.5,
-            self._speck: 2,
+            self._speck: 0 if words_at else 3,  # or a 3 with a speck would be an 8
             self._scribble: 1,
             self._play_button: 1,
             self._stock_marks: 1,
             self._sliver: 0.7,
         }
-        self.dice.choices([*ways], [*ways.values()])[0](canvas, at)
+        self.dice.choices([*ways], [*ways.values()])[0](canvas, words_at or self.point(canvas))
 
     def _caption(self, canvas: Pixels, at: Point) -> None:
         dice, style = self.dice, any_style(self.dice, 9, 55)

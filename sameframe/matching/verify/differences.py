@@ -79,7 +79,11 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
 
 
 def _likelihoods(first: Pixels, second: Pixels) -> Floats:
-    logits = _session().run(None, {"pair": model_input(first, second)[None]})[0][0]
+    below, beside = (-side % CELL for side in first.shape[:2])  # it learned from whole cells
+    pair = (
+        cv2.copyMakeBorder(x, 0, below, 0, beside, cv2.BORDER_REPLICATE) for x in (first, second)
+    )
+    logits = _session().run(None, {"pair": model_input(*pair)[None]})[0][0]
     odds = np.exp(logits - logits.max(2, keepdims=True))
     return np.asarray(odds / odds.sum(2, keepdims=True))
 
@@ -91,7 +95,9 @@ def _groups(cells: Mask) -> Iterator[Mask]:
 
 def _recoloured_share(overlap: CloserOverlap) -> float:
     """Edges and fine print are left out, which a blur or JPEG may change as much."""
-    fine, coarse, whole = (np.ascontiguousarray(x[1::3, 1::3]) for x in (*overlap.rgb, overlap.whole))
+    fine, coarse, whole = (
+        np.ascontiguousarray(x[1::3, 1::3]) for x in (*overlap.rgb, overlap.whole)
+    )
     pair = [overlap.toned(fine), coarse]
     if any(is_colourless(each) for each in (fine, coarse)):
         pair = [cv2.cvtColor(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for x in pair]

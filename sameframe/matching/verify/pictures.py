@@ -43,7 +43,7 @@ UNBLURRED_SOFTENINGS = 2  # more than these make the edit "blurred"
 
 
 def aligned(own: Fingerprint, other: Fingerprint) -> Matrix | None:
-    overlap = _overlap(own, other, False)
+    overlap = overlap_of(own, other, False)
     return overlap.matrix if overlap else None
 
 
@@ -52,7 +52,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     if own.digest == other.digest:
         return _identical(own)
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
-    overlap = _overlap(own, other, thorough)
+    overlap = overlap_of(own, other, thorough)
     if overlap is None or overlap.agreement < UNRELATED:
         return None
     bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
@@ -61,7 +61,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     geometry = read_geometry(own, other, sketches, overlap.matrix)
     look = None
     if own.closer and other.closer and _might_be_hidden(overlap, geometry):
-        look = second_look(CloserOverlap(own, other, overlap.matrix), own.flat or other.flat)
+        look = second_look(CloserOverlap(own, other, overlap.matrix), own.flat and other.flat)
     changes = find_changes(overlap, plain, look_for_swaps=look is None)
     colour = compare_colour(overlap, changes.untouched, plain)
     shown: dict[Edit, bool] = {
@@ -119,7 +119,7 @@ def _is_faint(*pictures: Fingerprint) -> bool:
 
 
 @lru_cache(16)  # a video's verified pairs are asked for again
-def _overlap(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
+def overlap_of(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
     placement = place_one(own.layout, other.layout)
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
     # Keypoints are for a pair that is close, or that may be rotated. Products on white are all
