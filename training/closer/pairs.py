@@ -14,10 +14,12 @@ from sameframe.matching.verify.differences import (
     CELL,
     CHARACTERS,
     FIRST_ADDS,
+    LEGIBLE_LEVELS,
     SAME,
     SCENE,
     SECOND_ADDS,
     WORDS,
+    cell_changes,
 )
 from sameframe.media.decode import Pixels
 from training.closer.lettering import any_style, lay
@@ -32,7 +34,7 @@ Labels = NDArray[np.int8]
 EITHER = -1  # a cell for which no answer is wrong
 REPLACED_SHARE = 0.5
 NOTICEABLE_LEVELS, FAINT_LEVELS = 26, 6  # once the pair is as blurred as the worse of the two
-LEGIBLE_LEVELS, BROAD_CELLS = 22, 10
+BROAD_CELLS = 10
 INSET = 28  # pixels from the edge; half of a replacement may look like an addition
 FEWEST_PIXELS = 3  # in one cell, for a difference to show there
 
@@ -337,9 +339,7 @@ def _is_legible(pair: Pair, labels: Labels) -> bool:
     replaced = labels >= CHARACTERS
     if not replaced[1:-1, 1:-1].any():
         return False
-    first, second = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in pair)
-    change = cv2.GaussianBlur(first - second, (0, 0), 1) - cv2.blur(first - second, (21, 21))
-    peaks = np.abs(change).reshape(len(labels), CELL, -1, CELL).max((1, 3))
+    peaks = cell_changes(*pair)
     wear = peaks[labels == SAME].max(initial=0)
     broad = np.count_nonzero(replaced) >= BROAD_CELLS
     return bool(peaks[replaced].max() >= max(LEGIBLE_LEVELS, wear * (0.8 if broad else 1.25)))

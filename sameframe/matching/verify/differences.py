@@ -22,6 +22,8 @@ SAME, FIRST_ADDS, SECOND_ADDS, CHARACTERS, WORDS, SCENE = KINDS = range(6)
 REPLACEMENTS: tuple[DifferenceKind, ...] = "characters", "words", "scene"
 
 # Chosen by judgement, not measured.
+LEGIBLE_LEVELS = 22  # of `cell_changes`; the model is taught no replacement that is fainter
+SURROUNDINGS = np.ones((11, 13), np.uint8)  # cells
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
 JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
@@ -49,7 +51,9 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     box = np.s_[top : top + height, left : left + width]
     inside = overlap.inside[box]
     pair = overlap.toned(overlap.rgb[0][box]), overlap.rgb[1][box]
-    likelihoods = _likelihoods(*(cv2.copyTo(each, inside) for each in pair))
+    first, second = (_in_whole_cells(cv2.copyTo(each, inside)) for each in pair)
+    changes = cell_changes(first, second)
+    likelihoods = _likelihoods(first, second, changes)
     cells = cv2.countNonZero(inside) / CELL**2
 
     def patch(kind: DifferenceKind, sure: float, where: Mask) -> Patch:
@@ -78,14 +82,34 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     return SecondLook(tuple(patches), _recoloured_share(overlap), round(overlap.whole_cover, 3))
 
 
-def _likelihoods(first: Pixels, second: Pixels) -> Floats:
-    below, beside = (-side % CELL for side in first.shape[:2])  # it learned from whole cells
-    pair = (
-        cv2.copyMakeBorder(x, 0, below, 0, beside, cv2.BORDER_REPLICATE) for x in (first, second)
-    )
-    logits = _session().run(None, {"pair": model_input(*pair)[None]})[0][0]
-    odds = np.exp(logits - logits.max(2, keepdims=True))
-    return np.asarray(odds / odds.sum(2, keepdims=True))
+def _in_whole_cells(pixels: Pixels) -> Pixels:
+    below, beside = (-side % CELL for side in pixels.shape[:2])
+    return cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+
+
+def cell_changes(first: Pixels, second: Pixels) -> Floats:
+    """The greatest change of grey in each cell, leaving out noise and broad changes of tone."""
+    greys = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (first, second))
+    difference = cv2.subtract(*greys, dtype=cv2.CV_32F)
+    change = cv2.absdiff(cv2.GaussianBlur(difference, (5, 5), 1), cv2.blur(difference, (21, 21)))
+    return np.asarray(cv2.dilate(change, np.ones((CELL, CELL), np.uint8), anchor=(0, 0)))[
+        ::CELL, ::CELL
+    ]
+
+
+def _likelihoods(first: Pixels, second: Pixels, changes: Floats) -> Floats:
+    """The model is shown only the surroundings of the cells that have changed."""
+    likelihoods = np.zeros((*changes.shape, len(KINDS)), np.float32)
+    changed = cv2.dilate((changes >= LEGIBLE_LEVELS).view(np.uint8), SURROUNDINGS)
+    boxes = cv2.connectedComponentsWithStats(changed)[2][1:, :4]
+    if boxes[:, 2] @ boxes[:, 3] > changed.size:  # they lie within one another
+        boxes = np.array([cv2.boundingRect(changed)])
+    for left, top, across, down in boxes.tolist():
+        box = np.s_[top * CELL : (top + down) * CELL, left * CELL : (left + across) * CELL]
+        logits = _session().run(None, {"pair": model_input(first[box], second[box])[None]})[0][0]
+        odds = np.exp(logits - logits.max(2, keepdims=True))
+        likelihoods[top : top + down, left : left + across] = odds / odds.sum(2, keepdims=True)
+    return likelihoods
 
 
 def _groups(cells: Mask) -> Iterator[Mask]:
