@@ -19,11 +19,13 @@ MODEL_FILE = Path(__file__).with_name("closer.onnx")
 CHANNELS = 8
 CELL = 8  # pixels
 SAME, FIRST_ADDS, SECOND_ADDS, CHARACTERS, WORDS, SCENE = KINDS = range(6)
+OTHER_ORDER = [SAME, SECOND_ADDS, FIRST_ADDS, CHARACTERS, WORDS, SCENE]
 REPLACEMENTS: tuple[DifferenceKind, ...] = "characters", "words", "scene"
 
 # Chosen by judgement, not measured.
 LEGIBLE_LEVELS = 22  # of `cell_changes`; the model is taught no replacement that is fainter
 SURROUNDINGS = np.ones((11, 13), np.uint8)  # cells
+UNSURE = 0.2, 0.97
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
 JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
@@ -106,10 +108,19 @@ def _likelihoods(first: Pixels, second: Pixels, changes: Floats) -> Floats:
         boxes = np.array([cv2.boundingRect(changed)])
     for left, top, across, down in boxes.tolist():
         box = np.s_[top * CELL : (top + down) * CELL, left * CELL : (left + across) * CELL]
-        logits = _session().run(None, {"pair": model_input(first[box], second[box])[None]})[0][0]
-        odds = np.exp(logits - logits.max(2, keepdims=True))
-        likelihoods[top : top + down, left : left + across] = odds / odds.sum(2, keepdims=True)
+        found = _answer(first[box], second[box])
+        # Where it is unsure, it is asked again, of the pair mirrored and in the other order.
+        if UNSURE[0] < found[..., CHARACTERS:].sum(2).max() < UNSURE[1]:
+            again = _answer(cv2.flip(second[box], 1), cv2.flip(first[box], 1))
+            found = (found + again[:, ::-1, OTHER_ORDER]) / 2
+        likelihoods[top : top + down, left : left + across] = found
     return likelihoods
+
+
+def _answer(first: Pixels, second: Pixels) -> Floats:
+    logits = _session().run(None, {"pair": model_input(first, second)[None]})[0][0]
+    odds = np.exp(logits - logits.max(2, keepdims=True))
+    return np.asarray(odds / odds.sum(2, keepdims=True))
 
 
 def _groups(cells: Mask) -> Iterator[Mask]:
