@@ -13,6 +13,7 @@ from sameframe.media.decode import Pixels
 BUSY_PIXELS, MOST_PIXELS = 130_000, 480_000
 NOT_WORTH_SCALING = 0.95
 PICTURE_BYTES, PAGE_BYTES = 14_000, 40_000  # the first keeps a stored thumbnail under 20 kB
+WORTH_WRITING_AGAIN = 1.2  # times those
 BYTES_EXPONENT, COARSEST = 1.3, 3  # steps twice as coarse take about 0.6 of the bytes
 
 # JPEG's usual tables suit the eye, and spend least on the fine detail that print is made of. On
@@ -47,7 +48,11 @@ def write_closer(pixels: Pixels, flat: bool = False) -> bytes:
     """A picture with very much detail is written more coarsely, to stay near the usual size."""
     jpeg = as_jpeg(pixels, 1)
     excess = len(jpeg) / (PAGE_BYTES if flat else PICTURE_BYTES)
-    return as_jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST)) if excess > 1.1 else jpeg
+    return (
+        as_jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST))
+        if excess > WORTH_WRITING_AGAIN
+        else jpeg
+    )
 
 
 def as_jpeg(pixels: Pixels, coarseness: float) -> bytes:

@@ -147,7 +147,7 @@ def facts_doubt(
     if comparison.seconds_apart:
         text = f"they were taken {comparison.seconds_apart:g} s apart"
         return MatchReason("capture_times_differ", text)
-    if one_channel and (differences(comparison, limits) if comparison.look else comparison.changed):
+    if one_channel and (comparison.changed or differences(comparison, limits)):
         text = "one channel changed part of its own artwork, as for another episode"
         return MatchReason("channel_artwork_changed", text)
     if one_channel and not (own.duration_s and other.duration_s):

@@ -11,8 +11,9 @@ from sameframe.schemas.fingerprint import Fingerprint
 # A hit is promising when its distance, less what its layout says for it and plus what speaks
 # against it, is within a limit. These weights were fitted on 4,165 copies and 53,180 near
 # strangers, trading one copy for 80 strangers. The code's limit was then loosened by 2 bits, for
-# crowds of look-alikes.
-LIMITS = {"code": 74, "zoom": 66}
+# crowds of look-alikes. Both are 6 bits looser again in a small library, which found 8 more copies
+# of 920 with the edits of `benchmarks.stream`, for a tenth more time.
+LIMITS = {"code": 80, "zoom": 72}
 BITS_A_POINT = {"code": 0.22, "zoom": 0.5}  # of the layouts' score
 PLAIN_BITS = {"code": 12, "zoom": 20}  # products on white all look alike
 TURNED_BITS = 9  # a stranger fits one of the other seven orientations by chance

@@ -68,9 +68,9 @@ SHORTLISTS = (*BY_CODE, BY_ZOOM)
 # judgement, not measured.
 PARAMS_BY_SIZE = (
     SearchParams(0, LISTS, LISTS, 0, 0, 0.5),
-    SearchParams(50_000, LISTS, 80, 8, 3, 3),
-    SearchParams(200_000, 128, 32, 14, 6, 5),
-    SearchParams(1_500_000, 84, 8, 18, 10, 6),
+    SearchParams(50_000, LISTS, 80, 8, 9, 3),
+    SearchParams(200_000, 128, 32, 14, 12, 5),
+    SearchParams(1_500_000, 84, 8, 18, 16, 6),
 )
 
 # For a video: those that share most of its frames, oldest first; the closest; and

@@ -29,7 +29,7 @@ UNSURE = 0.2, 0.97
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
 JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
-SMALLEST_ADDITION = 2  # cells
+SURELY_ADDED = 0.9  # likelihood; the rim of one picture's overlay may look like the other's
 OTHER_COLOUR = 40  # levels, in any of red, green and blue
 
 _session = cache(lambda: open_session(MODEL_FILE))
@@ -76,7 +76,7 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     one_sided: tuple[DifferenceKind, ...] = "added", "missing"
     for kind, side in zip(one_sided, sides, strict=True):
         added = likelihoods[..., side]
-        groups = [g for g in _groups(added > 0.5) if np.count_nonzero(g) >= SMALLEST_ADDITION]
+        groups = [g for g in _groups(added > 0.5) if added[g].max() >= SURELY_ADDED]
         groups.sort(key=lambda where: -int(np.count_nonzero(where)))
         patches += [patch(kind, float(added[g].max()), g) for g in groups[:MOST_PATCHES]]
     if not flat:

@@ -1,6 +1,7 @@
 """Verify one pair, by the cheapest means that settles it. The result depends on the pair alone."""
 
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -43,7 +44,7 @@ UNBLURRED_SOFTENINGS = 2  # more than these make the edit "blurred"
 
 
 def aligned(own: Fingerprint, other: Fingerprint) -> Matrix | None:
-    overlap = overlap_of(own, other, False)
+    overlap = overlap_of(own, other, "if close")
     return overlap.matrix if overlap else None
 
 
@@ -52,7 +53,7 @@ def verify_pair(own: Fingerprint, other: Fingerprint, thorough: bool = False) ->
     if own.digest == other.digest:
         return _identical(own)
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
-    overlap = overlap_of(own, other, thorough)
+    overlap = overlap_of(own, other, "always" if thorough else "if close")
     if overlap is None or overlap.agreement < UNRELATED:
         return None
     bare = share(~(overlap.textured[0] & overlap.textured[1]), overlap.inside)
@@ -119,14 +120,17 @@ def _is_faint(*pictures: Fingerprint) -> bool:
 
 
 @lru_cache(16)  # a video's verified pairs are asked for again
-def overlap_of(own: Fingerprint, other: Fingerprint, thorough: bool) -> Overlap | None:
+def overlap_of(
+    own: Fingerprint, other: Fingerprint, keypoints: Literal["never", "if close", "always"]
+) -> Overlap | None:
     placement = place_one(own.layout, other.layout)
     sketches = open_sketch(own.sketch), open_sketch(other.sketch)
     # Keypoints are for a pair that is close, or that may be rotated. Products on white are all
     # close, and have few keypoints.
     close = (bits := distance(own.code, other.code)) <= KEYPOINT_BITS
     rotated = own.askew != other.askew and placement.score < ROTATED_SCORE and bits < ROTATED_BITS
-    thorough = thorough or ((close or rotated) and not (own.is_plain and other.is_plain))
+    likely = (close or rotated) and not (own.is_plain and other.is_plain)
+    thorough = keypoints == "always" or (keypoints == "if close" and likely)
     within, around = _zoom_bits(own, other), _zoom_bits(other, own)
     zoomed = min(within, around) <= min(bits * ZOOM_MARGIN, ZOOM_BITS)
     small = int(around < within) if zoomed else None

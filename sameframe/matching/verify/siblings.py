@@ -39,7 +39,7 @@ def contested_pixels(own: Fingerprint, other: Fingerprint) -> int:
     """
     if own.digest == other.digest:
         return 0
-    if (rough := overlap_of(own, other, False)) is None or rough.agreement < ALIGNED:
+    if (rough := overlap_of(own, other, "never")) is None or rough.agreement < ALIGNED:
         return 2 * COARSE
     if rough.agreement < CLOSE_AGREEMENT:
         greys = [cv2.convertScaleAbs(grey) for grey in rough.grey]
