@@ -125,7 +125,10 @@ def test_processes_that_start_together_make_one_library(calm, tmp_path):
     words = "ingest", calm / "uploads.jsonl", "--data", tmp_path / "data", "--json"
     first, second = (command.wait() for command in [Command(*words), Command(*words)])
     assert (first.status, second.status, first.out) == (0, 0, second.out)
-    assert contents(tmp_path / "data") == contents(calm / "data")
+    # Each is a sighting of what the other sent, so the ledger's numbers depend on their timing.
+    both, one = contents(tmp_path / "data"), contents(calm / "data")
+    assert sorted(row[-1] for row in both[1]) == sorted(row[-1] for row in one[1])
+    assert both[3:] == one[3:]
 
 
 def test_a_backup_of_a_running_server_has_all_that_it_acknowledged(data, tmp_path, site):

@@ -293,3 +293,9 @@ def test_format_2_pictures_are_judged_as_before_until_they_are_read_again(tmp_pa
         library.remove("56")
         library.rebuild()
         assert causes(library.replay_verdicts(10))[:2] == expected[:2]
+
+
+def test_a_crop_that_fits_two_episodes_goes_behind_neither(upload, library):
+    first, second = (titled(f"EPISODE {n}", (110, 250), 22) for n in (3, 4))
+    uploads = upload("3", first), upload("4", second), upload("c", second.crop((0, 0, 480, 230)))
+    assert causes(library.ingest(uploads))[2] == "ambiguous_crop"

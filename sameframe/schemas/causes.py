@@ -58,6 +58,7 @@ ClusterCause = Literal[
     "has_copies",
     "never_hidden",
     "ambiguous_colour",
+    "ambiguous_crop",
     "cluster_colours_differ",
     "cluster_durations_differ",
 ]

@@ -7,7 +7,7 @@ from PIL import ImageOps
 from playwright.sync_api import expect
 
 from sameframe.demo.scenes import scene
-from tests.pictures import encoded
+from tests.pictures import encoded, episode
 from tests.web.conftest import TOKEN
 
 
@@ -70,6 +70,18 @@ def test_a_cluster_shows_pictures_and_a_timeline(page):
     ] * 3
     page.goto("/cluster?id=best-flights")
     expect(page.locator(".timeline")).to_contain_text(re.compile("its 0:06.0:12 is the earlier"))
+
+
+def test_a_cluster_outlines_where_two_episodes_differ(page, demo):
+    for number in (17, 18):
+        demo.add(f"part-{number}", encoded(episode(number, seed=77)))
+    page.goto("/cluster?id=part-18")
+    frame, outline = (page.locator(f".sides {part}").first for part in (".frame", ".outlines rect"))
+    expect(outline).to_have_class("characters")
+    whole, box = frame.bounding_box(), outline.bounding_box()
+    place = (box["x"] - whole["x"]) / whole["width"], (box["y"] - whole["y"]) / whole["height"]
+    assert place == pytest.approx((0.88, 0.08), abs=0.08)
+    demo.tell("removals", {"video_ids": ["part-17", "part-18"]})
 
 
 @pytest.mark.parametrize("place", [0, 30], ids=["related", "hidden"])

@@ -25,7 +25,7 @@ from training.cells import CellNetwork
 from training.closer.pairs import EITHER, Pairs
 from training.closer.studio import Studio
 from training.command import command_line, start
-from training.descent import descend
+from training.descent import LEARNING_RATE, descend
 from training.network import as_input
 from training.pictures import read_larger
 
@@ -101,6 +101,7 @@ def losses_of(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
 def main() -> None:
     parser = command_line("python -m training.closer", __doc__, out="closer.onnx", steps=20_000)
     parser.add_argument("--weights", type=Path, help="go on from these, and keep them there")
+    parser.add_argument("--rate", type=float, default=LEARNING_RATE)
     args = parser.parse_args()
     dice, pictures = start(parser, args, read_larger)
     pairs = Pairs(Studio(dice, pictures, min(TEXTS, 4 * args.steps + 20)))
@@ -132,7 +133,7 @@ def main() -> None:
         ]
         return {name: loss.mean() for name, loss in each.items()}
 
-    descend(network, losses, args.steps)
+    descend(network, losses, args.steps, args.rate)
     if args.weights:
         torch.save(network.state_dict(), args.weights)
     sample = [model_input(*pairs.draw(*SIZES[1])[0]) for _ in range(SAMPLES)]

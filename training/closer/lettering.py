@@ -63,8 +63,12 @@ class Writer:
         form = dice.choice(["0", "0", "00", "00", "000", "0.00", "00.00", "0000", "00/00", "0 - 0"])
         first = [dice.choice(digits) if each == "0" else each for each in form]
         second = [*first]
-        if dice.random() < 0.1:
-            return "".join(first), "".join(first) + dice.choice([*digits, ".5"])
+        if dice.random() < 0.3:  # one is longer, which must not pass for something added
+            short, more = str(dice.randrange(dice.choice([10, 10, 100]))), dice.choice(digits)
+            other = str(dice.randrange(10 ** len(short), 10 ** (len(short) + 1)))
+            return short, dice.choice(
+                [short + more, short + more, more + short, other, other, short + ".5"]
+            )
         places = [n for n, each in enumerate(form) if each == "0"]
         for place in {dice.choice(places) for _ in range(dice.choice([1, 1, 1, 3]))}:
             second[place] = dice.choice(digits.replace(first[place], ""))

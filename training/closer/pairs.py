@@ -111,7 +111,9 @@ class Pairs:
         if not replaced:
             return pair, SAME, at
         if (kind := dice.random()) < 0.45:
-            return pair, CHARACTERS, self._write(pair, dice.choice(studio.characters))
+            at = self._write(pair, dice.choice(studio.characters))
+            self._contested = _around(_around(self._contested))  # a digit more is beside the rest
+            return pair, CHARACTERS, at
         if kind < 0.72:
             return pair, WORDS, self._other_words(pair)
         if kind < 0.76:
@@ -149,7 +151,7 @@ class Pairs:
     def _write(self, pair: Pair, texts: Pair) -> Point:
         """In one style, and perhaps on a plate that both have."""
         dice, (rows, columns) = self.dice, pair[0].shape[:2]
-        style = any_style(dice, 7, dice.choice([16, 40, 110]))
+        style = any_style(dice, *dice.choice([(7, 16), (7, 50), (20, 110)]))
         stickers = [style.draw(text) for text in texts]
         height, width = stickers[0].shape[:2]
         y = dice.randrange(margin := min(INSET, 4 + height // 2), rows - margin)

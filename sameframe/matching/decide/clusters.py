@@ -114,8 +114,14 @@ def _cluster_doubt(
         return None
     rivals = [link for link in originals if root(link.other) != root(best.other)]
     members = [link for link in linked if link.other.verdict.duplicate_of == root(best.other)]
+    least = best.match.confidence - EQUALLY_SURE
+    if "cropped" in best.match.edits and any(
+        link.match.confidence >= least
+        and "content_swapped" in {link.other.verdict.cause, best.other.verdict.cause}
+        for link in rivals
+    ):
+        return VerdictReason("ambiguous_crop", "it lacks the part that tells that one from another")
     if _is_colourless(best):
-        least = best.match.confidence - EQUALLY_SURE
         if any(_is_colourless(link) and link.match.confidence >= least for link in rivals):
             return VerdictReason(
                 "ambiguous_colour", "without colour it fits more than one original"

@@ -91,8 +91,8 @@ def _in_whole_cells(pixels: Pixels) -> Pixels:
 
 def cell_changes(first: Pixels, second: Pixels) -> Floats:
     """The greatest change of grey in each cell, leaving out noise and broad changes of tone."""
-    greys = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (first, second))
-    difference = cv2.subtract(*greys, dtype=cv2.CV_32F)
+    greys = [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (first, second)]
+    difference = cv2.subtract(greys[0], greys[1], dtype=cv2.CV_32F)
     change = cv2.absdiff(cv2.GaussianBlur(difference, (5, 5), 1), cv2.blur(difference, (21, 21)))
     return np.asarray(cv2.dilate(change, np.ones((CELL, CELL), np.uint8), anchor=(0, 0)))[
         ::CELL, ::CELL
