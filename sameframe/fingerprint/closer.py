@@ -18,8 +18,9 @@ BYTES_EXPONENT, COARSEST = 1.3, 3  # steps twice as coarse take about 0.6 of the
 
 # JPEG's usual tables suit the eye, and spend least on the fine detail that print is made of. On
 # 150 training thumbnails these flatter ones give 1.4 dB more for the same bytes, 12.5 kB each.
-_FREQUENCIES = [across + down for down in range(8) for across in range(8)]
-_TABLES = [[24 + 3 * f for f in _FREQUENCIES], [32 + 14 * f for f in _FREQUENCIES]]
+# The first step of each is finer, or a sky would show in bands on the pages.
+_FREQUENCIES = [across + down for down in range(8) for across in range(8)][1:]
+_TABLES = [[14, *(24 + 3 * f for f in _FREQUENCIES)], [14, *(32 + 14 * f for f in _FREQUENCIES)]]
 
 # Measured on about 100 pictures of each kind: over nine flags and receipts in ten have less shading
 # than this, and 98% of catalogue shots and thumbnails have more.

@@ -110,6 +110,10 @@ def _cluster_doubt(
     if own.facts.channel_id in compiled.never_hide:
         return VerdictReason("never_hidden", "its channel is never hidden")
     best, limits = originals[0], compiled.limits
+    if best.other.verdict.cause == "ambiguous_crop" and "inset" in best.match.edits:
+        return VerdictReason(
+            "ambiguous_crop", "that one lacks the part that tells this from others"
+        )
     if best.match.segments or len(linked) == 1:
         return None
     rivals = [link for link in originals if root(link.other) != root(best.other)]

@@ -10,6 +10,7 @@ import numpy as np
 from sameframe.fingerprint.model import open_session
 from sameframe.matching.verify.changes import is_colourless
 from sameframe.matching.verify.closer import CloserOverlap
+from sameframe.matching.verify.lines import lengthens_a_line
 from sameframe.matching.verify.overlap import NEIGHBOURS, Floats, Mask
 from sameframe.media.decode import Pixels
 from sameframe.schemas.evidence import DifferenceKind, Patch, SecondLook
@@ -26,6 +27,7 @@ REPLACEMENTS: tuple[DifferenceKind, ...] = "characters", "words", "scene"
 LEGIBLE_LEVELS = 22  # of `cell_changes`; the model is taught no replacement that is fainter
 SURROUNDINGS = np.ones((11, 13), np.uint8)  # cells
 UNSURE = 0.2, 0.97
+HINTED, LONGER_LINE = 0.004, 0.85  # the likelihood that the model must give one, and that it gets
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
 JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
@@ -56,6 +58,7 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     first, second = (_in_whole_cells(cv2.copyTo(each, inside)) for each in pair)
     changes = cell_changes(first, second)
     likelihoods = _likelihoods(first, second, changes)
+    _find_longer_lines(first, second, likelihoods)
     cells = cv2.countNonZero(inside) / CELL**2
 
     def patch(kind: DifferenceKind, sure: float, where: Mask) -> Patch:
@@ -121,6 +124,20 @@ def _answer(first: Pixels, second: Pixels) -> Floats:
     logits = _session().run(None, {"pair": model_input(first, second)[None]})[0][0]
     odds = np.exp(logits - logits.max(2, keepdims=True))
     return np.asarray(odds / odds.sum(2, keepdims=True))
+
+
+def _find_longer_lines(first: Pixels, second: Pixels, likelihoods: Floats) -> None:
+    """Marks as other characters each addition that only lengthens a line which both have."""
+    for where in _groups(likelihoods[..., FIRST_ADDS:].sum(2) > 0.5):
+        x, y, across, down = (CELL * n for n in cv2.boundingRect(where.view(np.uint8)))
+        box = np.s_[max(0, y - 4) : y + down + 4, max(0, x - 4) : x + across + 4]
+        mean = likelihoods[where].mean(0)
+        if mean[CHARACTERS:].sum() > UNSURE[1]:
+            continue
+        pair = (first, second) if mean[FIRST_ADDS] > mean[SECOND_ADDS] else (second, first)
+        if mean[CHARACTERS] > HINTED and lengthens_a_line(*pair, box):
+            likelihoods[where] *= 1 - LONGER_LINE
+            likelihoods[where, CHARACTERS] += LONGER_LINE
 
 
 def _groups(cells: Mask) -> Iterator[Mask]:

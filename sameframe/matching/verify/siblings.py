@@ -16,8 +16,9 @@ from sameframe.schemas.fingerprint import Fingerprint
 # Chosen by judgement. `test_a_copy_finds_its_own_episode_in_a_long_series` depends on them.
 DIFFERENT_LEVELS = 36
 DETAILED_LEVELS = 3  # from the surroundings' grey, on average
-LIKE_DETAIL = 0.6  # the weaker picture's detail over the stronger's
-SMOOTHING, SURROUNDINGS, NEARBY = (3, 3), (5, 5), (11, 11)
+LIKE_DETAIL = 0.55  # the weaker picture's detail over the stronger's
+SMOOTHING, SURROUNDINGS = (3, 3), (5, 5)
+NEARBY = 61, 11  # wide, so that a digit which only one has counts for the words beside it
 CLOSE_AGREEMENT = 0.9  # of the sketches; with less, they show enough and are quicker
 COARSE = 1 << 20  # more pixels than any closer picture has
 
@@ -55,7 +56,7 @@ def _contested(greys: Sequence[Pixels], inside: Pixels) -> int:
     left, top, width, height = cv2.boundingRect(differs := cv2.bitwise_and(differs, inside))
     if not width:
         return 0
-    box = np.s_[max(0, top - 8) : top + height + 8, max(0, left - 8) : left + width + 8]
+    box = np.s_[max(0, top - 8) : top + height + 8, max(0, left - 32) : left + width + 32]
     details = [
         cv2.blur(cv2.absdiff(grey[box], cv2.blur(grey[box], SURROUNDINGS)), NEARBY)
         for grey in greys
