@@ -299,3 +299,15 @@ def test_a_crop_that_fits_two_episodes_goes_behind_neither(upload, library):
     first, second = (titled(f"EPISODE {n}", (110, 250), 22) for n in (3, 4))
     uploads = upload("3", first), upload("4", second), upload("c", second.crop((0, 0, 480, 230)))
     assert causes(library.ingest(uploads))[2] == "ambiguous_crop"
+
+
+@pytest.mark.parametrize(("short", "long"), [(1, 10), (5, 51), (12, 127), (9, 23)])
+def test_a_digit_more_is_another_number(upload, library, short, long):
+    def numbered(number):
+        font, picture = ImageFont.load_default(30), scene(short)
+        style = {"stroke_width": 2, "stroke_fill": "black"}
+        ImageDraw.Draw(picture).text((20, 215), f"EPISODE {number}", "white", font, **style)
+        return picture
+
+    verdicts = library.ingest([upload("a", numbered(short)), upload("b", numbered(long))])
+    assert causes(verdicts)[1] == "content_swapped"

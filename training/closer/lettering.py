@@ -56,6 +56,8 @@ class Writer:
             first, second = ("".join(dice.choices(letters, k=dice.randint(1, 4))) for _ in "12")
             before = self._phrase(letters, 9) + dice.choice(["", " "])
         after = dice.choice(["", "", " " + self._phrase(letters, 7)])
+        if second.startswith(first) and before:  # the hard case: nothing else moves
+            return self._set(face, before + first, before + second, align=0)
         return self._set(face, before + first + after, before + second + after)
 
     def _numbers(self) -> tuple[str, str]:
@@ -63,11 +65,11 @@ class Writer:
         form = dice.choice(["0", "0", "00", "00", "000", "0.00", "00.00", "0000", "00/00", "0 - 0"])
         first = [dice.choice(digits) if each == "0" else each for each in form]
         second = [*first]
-        if dice.random() < 0.3:  # one is longer, which must not pass for something added
+        if dice.random() < 0.55:  # one is longer, which must not pass for something added
             short, more = str(dice.randrange(dice.choice([10, 10, 100]))), dice.choice(digits)
             other = str(dice.randrange(10 ** len(short), 10 ** (len(short) + 1)))
             return short, dice.choice(
-                [short + more, short + more, more + short, other, other, short + ".5"]
+                [*[short + more] * 6, more + short, other, other, short + ".5"]
             )
         places = [n for n, each in enumerate(form) if each == "0"]
         for place in {dice.choice(places) for _ in range(dice.choice([1, 1, 1, 3]))}:
@@ -91,10 +93,10 @@ class Writer:
             words.append(word[0].upper() + word[1:] if dice.random() < 0.3 else word)
         return " ".join(words)[:length].strip()
 
-    def _set(self, face: ImageFont.FreeTypeFont, *texts: str) -> Texts:
+    def _set(self, face: ImageFont.FreeTypeFont, *texts: str, align: float | None = None) -> Texts:
         boxes = np.array([face.getbbox(text) for text in texts], int)
         (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
-        align = self.dice.choice([0, 0, 0.5, 1])
+        align = self.dice.choice([0, 0, 0.5, 1]) if align is None else align
         images = [Image.new("L", (right - left + 2, max(bottom - top + 2, 24))) for _ in texts]
         for image, text, box in zip(images, texts, boxes, strict=True):
             ImageDraw.Draw(image).text(

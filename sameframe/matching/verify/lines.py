@@ -1,7 +1,7 @@
 """Tell a character that lengthens a line of text from a mark that was laid on the picture.
 
 The 0 that makes EPISODE 1 into EPISODE 10 is in one picture only, and the model of the second look
-takes three in four of those for additions. But it has the ink and the height of what is beside it.
+takes nearly half of those for additions. But it has the ink and the height of what is beside it.
 """
 
 import cv2
