@@ -27,6 +27,7 @@ REPLACEMENTS: tuple[DifferenceKind, ...] = "characters", "words", "scene"
 LEGIBLE_LEVELS = 22  # of `cell_changes`; the model is taught no replacement that is fainter
 SURROUNDINGS = np.ones((11, 13), np.uint8)  # cells
 UNSURE = 0.2, 0.97
+HINTED = 0.002  # the least likelihood of other characters at which a line is looked for
 LONGER_LINE = 0.85  # the likelihood that is given to what `lengthens_a_line` finds
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
@@ -135,7 +136,7 @@ def _find_longer_lines(first: Pixels, second: Pixels, likelihoods: Floats) -> No
         if mean[CHARACTERS:].sum() > UNSURE[1]:
             continue
         pair = (first, second) if mean[FIRST_ADDS] > mean[SECOND_ADDS] else (second, first)
-        if lengthens_a_line(*pair, box):
+        if mean[CHARACTERS] > HINTED and lengthens_a_line(*pair, box):
             likelihoods[where] *= 1 - LONGER_LINE
             likelihoods[where, CHARACTERS] += LONGER_LINE
 

@@ -11,7 +11,9 @@ from sameframe.media.decode import Pixels
 
 # Chosen by judgement; docs/internals/accuracy.md says what they catch.
 CHANGED_LEVELS, INK_LEVELS = 48, 56
-SHORTEST, WIDEST = 6, 3  # in pixels; and in heights, for three digits
+SHORTEST, TALLEST = 6, 80  # pixels
+WIDEST = 3  # heights, for three digits
+FILLED = 0.25  # the least share of their box that characters take
 BESIDE = 0.4  # the least ink beside it, as a share of its own
 ELSEWHERE = 0.4  # the most ink under it, or on both sides of the line, as a share of that
 
@@ -20,7 +22,9 @@ def lengthens_a_line(longer: Pixels, shorter: Pixels, box: tuple[slice, slice]) 
     """Of what `longer` has in that box, and `shorter` lacks."""
     changed = cv2.absdiff(longer[box], shorter[box]).max(2) > CHANGED_LEVELS
     left, top, width, height = cv2.boundingRect(cv2.medianBlur(changed.view(np.uint8), 3))
-    if height < SHORTEST or width > WIDEST * height:
+    if not SHORTEST <= height <= TALLEST or width > WIDEST * height:
+        return False
+    if np.count_nonzero(changed) < FILLED * width * height:
         return False
     left, top = left + box[1].start, top + box[0].start
     added = longer[box][changed]
