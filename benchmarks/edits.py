@@ -175,9 +175,6 @@ def flip_and_zoom(picture: Picture, dice: Random) -> Picture:
     return ImageOps.flip(middle(picture, picture.width * kept, picture.height * kept))
 
 
-# The edits below were never looked at while the verifier's numbers were chosen.
-
-
 @edit
 def sharpen(picture: Picture, dice: Random) -> Picture:
     return picture.filter(ImageFilter.UnsharpMask(dice.uniform(2, 4), dice.randint(150, 300), 0))

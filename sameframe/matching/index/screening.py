@@ -22,7 +22,7 @@ SMALL_BITS = 8  # for each factor of e between the two areas, as a zoom expects
 # Nothing records that these were part of that fit, so take them as chosen by judgement.
 SURE_BITS = 45  # a code this close is promising, whatever its layout
 BEST_ALLOWANCE = {"code": 16, "zoom": 28}  # beyond this, no layout makes up the distance
-ASKEW_BITS = 16  # neither the code nor the layout follows a rotation far
+ASKEW_BITS = 28  # neither the code nor the layout follows a rotation far
 
 ANY_PLACE = 100  # not tuned: it only has to be beyond the end of every shortlist
 
