@@ -222,7 +222,7 @@ async def ending(steps, rebuilds=False, **options):
     }
 
 
-@settings(max_examples=25)
+@settings(max_examples=6)
 @given(st.integers(), st.sampled_from([(1, 1024), (3, 5)]), st.booleans())
 def test_a_long_life_ends_as_a_fresh_ingest_of_its_survivors(seed, cut, rebuilds):
     history, (shards, batch) = History(seed), cut

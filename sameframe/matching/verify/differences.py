@@ -29,6 +29,8 @@ SURROUNDINGS = np.ones((11, 13), np.uint8)  # cells
 UNSURE = 0.2, 0.97
 HINTED = 0.002  # the least likelihood of other characters at which a line is looked for
 LONGER_LINE = 0.85  # the likelihood that is given to what `lengthens_a_line` finds
+CHARACTER_CELLS, LEAST_WEAR = 30, 10  # the largest spot that is one character; and grey levels
+CLEAR_CHANGE, CLEAR_ODDS = 4, 3  # times the wear; and how much likelier that makes a replacement
 FAINTEST = 0.15  # likelihood of a replacement; no tolerance heeds less
 MOST_PATCHES = 4  # of replacements, and of each picture's additions
 JOINED = np.ones((3, 5), np.uint8)  # cells this near are one patch, as the words of a line are
@@ -59,6 +61,7 @@ def second_look(overlap: CloserOverlap, flat: bool) -> SecondLook | None:
     first, second = (_in_whole_cells(cv2.copyTo(each, inside)) for each in pair)
     changes = cell_changes(first, second)
     likelihoods = _likelihoods(first, second, changes)
+    _favour_clear_characters(likelihoods, changes)
     _find_longer_lines(first, second, likelihoods)
     cells = cv2.countNonZero(inside) / CELL**2
 
@@ -125,6 +128,21 @@ def _answer(first: Pixels, second: Pixels) -> Floats:
     logits = _session().run(None, {"pair": model_input(first, second)[None]})[0][0]
     odds = np.exp(logits - logits.max(2, keepdims=True))
     return np.asarray(odds / odds.sum(2, keepdims=True))
+
+
+def _favour_clear_characters(likelihoods: Floats, changes: Floats) -> None:
+    """An 8 is a 3 with two strokes added, so the model is in two minds about such a spot.
+
+    It cannot see that the rest of the pair is clean, which leaves little doubt.
+    """
+    differs = likelihoods[..., FIRST_ADDS:].sum(2) > FAINTEST
+    quiet = changes[cv2.dilate(differs.view(np.uint8), NEIGHBOURS) == 0]
+    for where in _groups(differs):
+        if np.count_nonzero(where) <= CHARACTER_CELLS and quiet.size:
+            wear = max(LEAST_WEAR, float(np.percentile(quiet, 99)))
+            if changes[where].max() >= CLEAR_CHANGE * wear:
+                likelihoods[where, CHARACTERS] *= CLEAR_ODDS
+                likelihoods[where] /= likelihoods[where].sum(1, keepdims=True)
 
 
 def _find_longer_lines(first: Pixels, second: Pixels, likelihoods: Floats) -> None:
