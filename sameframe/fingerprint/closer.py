@@ -12,7 +12,8 @@ from sameframe.media.decode import Pixels
 # counted, and a page of small print gets up to MOST_PIXELS.
 BUSY_PIXELS, MOST_PIXELS = 130_000, 480_000
 NOT_WORTH_SCALING = 0.95
-PICTURE_BYTES, PAGE_BYTES = 14_000, 40_000  # the first keeps a stored thumbnail under 20 kB
+PICTURE_BYTES = 14_000  # keeps a stored thumbnail under 20 kB
+DOCUMENT_BYTES = 40_000
 WORTH_WRITING_AGAIN = 1.2  # times those
 BYTES_EXPONENT, COARSEST = 1.3, 3  # steps twice as coarse take about 0.6 of the bytes
 
@@ -48,7 +49,7 @@ def sized(pixels: Pixels, wanted: int) -> Pixels:
 def write_closer(pixels: Pixels, flat: bool = False) -> bytes:
     """A picture with very much detail is written more coarsely, to stay near the usual size."""
     jpeg = as_jpeg(pixels, 1)
-    excess = len(jpeg) / (PAGE_BYTES if flat else PICTURE_BYTES)
+    excess = len(jpeg) / (DOCUMENT_BYTES if flat else PICTURE_BYTES)
     return (
         as_jpeg(pixels, min(excess**BYTES_EXPONENT, COARSEST))
         if excess > WORTH_WRITING_AGAIN

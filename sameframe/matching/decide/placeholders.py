@@ -5,7 +5,7 @@ and holds under any other.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -31,19 +31,20 @@ def same_content(step: Observation) -> list[Candidate]:
 
 def is_placeholder(step: Observation, videos: Mapping[str, Video]) -> bool:
     """Whether it shows a placeholder that is known already."""
-    return any(
-        (other := videos.get(each.video_id))
-        and each.seq in other.placeholders
-        and is_same(each, bool(step.footage))
-        for each in step.evidence.candidates
-    )
+    return _shows_any(step, videos, lambda video: video.placeholders)
 
 
 def is_suspect(step: Observation, videos: Mapping[str, Video]) -> bool:
     """Whether it shows what is already suspected of being one."""
+    return _shows_any(step, videos, lambda video: video.suspects)
+
+
+def _shows_any(
+    step: Observation, videos: Mapping[str, Video], entries: Callable[[Video], tuple[int, ...]]
+) -> bool:
     return any(
         (other := videos.get(each.video_id))
-        and each.seq in other.suspects
+        and each.seq in entries(other)
         and is_same(each, bool(step.footage))
         for each in step.evidence.candidates
     )

@@ -137,12 +137,14 @@ def _favour_clear_characters(likelihoods: Floats, changes: Floats) -> None:
     """
     differs = likelihoods[..., FIRST_ADDS:].sum(2) > FAINTEST
     quiet = changes[cv2.dilate(differs.view(np.uint8), NEIGHBOURS) == 0]
-    for where in _groups(differs):
-        if np.count_nonzero(where) <= CHARACTER_CELLS and quiet.size:
-            wear = max(LEAST_WEAR, float(np.percentile(quiet, 99)))
-            if changes[where].max() >= CLEAR_CHANGE * wear:
-                likelihoods[where, CHARACTERS] *= CLEAR_ODDS
-                likelihoods[where] /= likelihoods[where].sum(1, keepdims=True)
+    spots = [where for where in _groups(differs) if np.count_nonzero(where) <= CHARACTER_CELLS]
+    if not (spots and quiet.size):
+        return
+    wear = max(LEAST_WEAR, float(np.percentile(quiet, 99)))
+    for where in spots:
+        if changes[where].max() >= CLEAR_CHANGE * wear:
+            likelihoods[where, CHARACTERS] *= CLEAR_ODDS
+            likelihoods[where] /= likelihoods[where].sum(1, keepdims=True)
 
 
 def _find_longer_lines(first: Pixels, second: Pixels, likelihoods: Floats) -> None:
